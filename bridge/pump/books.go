@@ -75,7 +75,7 @@ func (p *Pump) finish(f *flight) {
 				p.messages = append(p.messages, f.items[i].id)
 			}
 		}
-		p.batches = append(p.batches, f.batch)
+		p.batches = append(p.batches, f.whole)
 	}
 	f.items = nil
 	if p.flying--; p.flying == 0 {
@@ -101,7 +101,7 @@ func (p *Pump) unlock() {
 		p.mu.Unlock()
 		for _, f := range acks {
 			bytes := f.batch.Bytes
-			if f.whole != nil {
+			if !f.more {
 				p.cfg.Source.Ack(f.whole)
 			}
 			if f.gone != nil {

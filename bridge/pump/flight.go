@@ -42,9 +42,10 @@ type flight struct {
 	first, until uint64
 	// made is the bytes of the records that the rules made, held beside the batch's.
 	made int
-	// whole is the source's batch, which differs from batch once that was cut. It is nil
+	// whole is the source's batch, which differs from batch once that was cut. more is set
 	// for each piece but the last. If the source waits for the flight, gone is closed at its end.
 	whole *connectors.Batch
+	more  bool
 	gone  chan struct{}
 	// committed is set once a transaction has carried the end position.
 	committed bool

@@ -114,7 +114,7 @@ func (p *Pump) prepare(b *connectors.Batch) *flight {
 	needsID := p.limits.NeedsID || p.remembersMessages()
 	scope := p.cfg.Scope.At(b.Lane, -1)
 	for i := range f.items {
-		if f.made > maxMade && !p.cfg.Queue {
+		if f.made > maxMade {
 			f.items, f.open = f.items[:i], i
 			break
 		}
@@ -153,7 +153,7 @@ func (p *Pump) saveAhead(f *flight) bool {
 		}
 		groups := p.memory.group(ids, now.Add(unconfirmedFor))
 		p.memory.changes = append(p.memory.changes, groups...)
-		p.memory.await(groups, []*connectors.Batch{b})
+		p.memory.await(groups, []*connectors.Batch{f.whole})
 	case burn:
 		end := b.End
 		end.Closed = false // or the lanes that follow it in other slots would start too soon

@@ -4,7 +4,7 @@ import (
 	"sluice/connectors"
 )
 
-// maxMade bounds what the rules make of one batch of a log at a time, since decoding can
+// maxMade bounds what the rules make of one batch at a time, since decoding can
 // grow a batch a thousandfold.
 const maxMade = 16 << 20
 
@@ -18,20 +18,24 @@ func (f *flight) cut() *connectors.Batch {
 	rest.Records, rest.Gap = rest.Records[n:], ""
 	f.end = connectors.Position{Seq: rest.Records[0].Seq, Offset: rest.Records[0].Offset, Time: rest.Arrived}
 	piece.Records, piece.End, piece.Bytes = piece.Records[:n], f.end, 0
-	f.batch, f.whole, f.gone = &piece, nil, make(chan struct{})
+	f.batch, f.more, f.gone = &piece, true, make(chan struct{})
 	return &rest
 }
 
 // overgrown counts what the rules made of a flight, and reports whether a queue must wait
-// for it. A queue's batch cannot be cut, and many were received before the first one grew.
+// for it, since many batches were received before the first one grew.
 func (p *Pump) overgrown(f *flight) bool {
 	return f.made > 0 && p.made.Add(int64(f.made)) > int64(max(maxMade, p.cfg.Share.Window())) && p.cfg.Queue
 }
 
 func (p *Pump) awaitPiece(f *flight) {
+	stop := p.reading
+	if f.more && p.cfg.Queue {
+		stop = p.ctx // A queue takes a batch back whole, so one that has begun must be finished.
+	}
 	select {
 	case <-f.gone:
-	case <-p.reading.Done():
+	case <-stop.Done():
 		p.dropping.Store(true)
 	}
 }

@@ -75,3 +75,29 @@ func TestWhatRulesMakeOfAQueueIsBounded(t *testing.T) {
 		r.stop()
 	})
 }
+
+func TestAQueuesBatchIsInflatedInPiecesAndAcknowledgedWhole(t *testing.T) {
+	eachSink(t, 1, func(t *testing.T, w *world) {
+		grow := config.TransformSpec{Headers: map[string]string{"big": "headers.small + headers.small"}}
+		w.template.Queue, w.template.Rules = true, compile(t, config.Bridge{Rules: config.Rules{Transform: grow}})
+		w.sinkErr = connectors.Blocked(errors.New("down"))
+		r := w.start()
+		settle(time.Second)
+		w.fill(40, 40, nil)
+		b, headers := &connectors.Batch{Lane: connectors.QueueLane}, []connectors.Header{{Key: "small", Value: make([]byte, 400<<10)}}
+		for _, e := range w.lanes[0] {
+			b.Records = append(b.Records, connectors.Record{Key: []byte(e.key), Value: e.value(), Headers: headers, Seq: strconv.Itoa(e.n)})
+		}
+		go r.in.Push(b)
+		if settle(10 * time.Second); r.Made() > 18<<20 {
+			t.Errorf("%d MiB were made of one batch", r.Made()>>20)
+		}
+		w.locked(func() { w.sinkErr = nil })
+		settle(time.Minute)
+		w.expect(40, 0)
+		r.stop()
+		if got := w.judge(); got != (verdict{}) || len(w.deleted) != 40 {
+			t.Errorf("%+v, and %d were deleted", got, len(w.deleted))
+		}
+	})
+}

@@ -72,6 +72,9 @@ func (p *pollers) pushOne(m *held, rec connectors.Record) {
 	}
 	b.Records, b.Bytes = []connectors.Record{rec}, heldBytes(&rec)
 	r.bytes = b.Bytes
+	// Rules can grow a payload a thousandfold, so only one push at a time may run them.
+	p.order.Lock()
+	defer p.order.Unlock()
 	p.in.Push(b)
 }
 
