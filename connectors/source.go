@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -164,4 +165,9 @@ type Batch struct {
 	Rejected error
 	// Receipt belongs to the source.
 	Receipt any
+}
+
+// OffsetGap is the Gap of a partition whose records from one offset up to another are gone.
+func OffsetGap(lane string, from, until int64) string {
+	return fmt.Sprintf("Offsets %d to %d of partition %s were deleted before they were read.", from, until-1, lane)
 }

@@ -85,7 +85,7 @@ func (r *reader) skipTo(partition int32, oldest int64) {
 	r.next[partition] = oldest
 	r.in.Push(&connectors.Batch{
 		Lane: laneName(partition), Partition: partition, End: connectors.Position{Offset: oldest},
-		Gap: fmt.Sprintf("Offsets %d to %d of partition %d were deleted before they were read.", next, oldest-1, partition),
+		Gap: connectors.OffsetGap(laneName(partition), next, oldest),
 	})
 }
 

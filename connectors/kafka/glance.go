@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -17,6 +19,26 @@ func (c *Connector) glance(opts kgo.ProcessFetchPartitionOpts, reply *kmsg.Fetch
 		p.Err = nil
 	}
 	return p, next
+}
+
+// glanceAt fetches a partition from an offset, markers included, and glances at the reply.
+// It leaves failures for a reader to report.
+func (c *Connector) glanceAt(ctx context.Context, name string, t topic, partition int32, offset int64) (_ kgo.FetchPartition, next int64, ok bool) {
+	leader, led := t.leaderOf[partition]
+	if !led || leader < 0 || ctx.Err() != nil {
+		return kgo.FetchPartition{}, 0, false
+	}
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, offset, 1<<20
+	req := kmsg.NewPtrFetchRequest()
+	req.IsolationLevel = committed
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: name, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	resp, err := req.RequestWith(ctx, c.client.Broker(int(leader)))
+	if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return kgo.FetchPartition{}, 0, false
+	}
+	p, next := c.glance(kgo.ProcessFetchPartitionOpts{Topic: name, Partition: partition, Offset: offset, KeepControlRecords: true}, &resp.Topics[0].Partitions[0])
+	return p, next, p.Err == nil
 }
 
 type rationed struct {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/connectors"
 )
@@ -34,7 +33,7 @@ func (r *reader) poll(ctx context.Context) kgo.Fetches {
 func (r *reader) passHidden(ctx context.Context) {
 	for partition := range r.behind {
 		for r.behind[partition] && !r.leave(partition) {
-			p, next, ok := r.refetch(ctx, partition)
+			p, next, ok := r.c.glanceAt(ctx, r.spec.Name, r.now, partition, r.next[partition])
 			if ok && len(p.Records) > 0 {
 				return
 			}
@@ -51,25 +50,4 @@ func (r *reader) passHidden(ctx context.Context) {
 			r.in.Push(&connectors.Batch{Lane: laneName(partition), Partition: partition, End: connectors.Position{Offset: next}})
 		}
 	}
-}
-
-// refetch reads a partition from its next offset, and says where that ends. It leaves
-// failures for the client to report.
-func (r *reader) refetch(ctx context.Context, partition int32) (_ kgo.FetchPartition, next int64, ok bool) {
-	leader, _, err := r.client.PartitionLeader(r.spec.Name, partition)
-	if err != nil || leader < 0 || ctx.Err() != nil {
-		return kgo.FetchPartition{}, 0, false
-	}
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, r.next[partition], 1<<20
-	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel = 1 // read committed
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: r.spec.Name, TopicID: r.topic.id, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	resp, err := req.RequestWith(ctx, r.c.client.Broker(int(leader)))
-	if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return kgo.FetchPartition{}, 0, false
-	}
-	opts := kgo.ProcessFetchPartitionOpts{Topic: r.spec.Name, Partition: partition, Offset: wanted.FetchOffset, KeepControlRecords: true}
-	p, next := r.c.glance(opts, &resp.Topics[0].Partitions[0])
-	return p, next, p.Err == nil
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -42,6 +43,8 @@ type Connector struct {
 	client *kgo.Client
 	admin  *kadm.Client
 	census census
+	// stands holds what the last count found, as a map[int32]stand for each gauged.
+	stands sync.Map
 }
 
 // New makes a connector, which must be closed.
@@ -96,7 +99,9 @@ type topic struct {
 	// that was made again cannot be told from the old one.
 	identity   string
 	partitions int32
-	leaders    int
+	// leaderOf holds each partition's broker, and leaders counts those.
+	leaderOf map[int32]int32
+	leaders  int
 }
 
 // topic names a right if the topic may not be described. Any right implies that one,
@@ -126,8 +131,9 @@ func (c *Connector) topic(ctx context.Context, name, right string) (topic, error
 		}
 	}
 	leaders := map[int32]bool{}
+	t.leaderOf = make(map[int32]int32, t.partitions)
 	for _, p := range described.Partitions {
-		leaders[p.Leader] = true
+		t.leaderOf[p.Partition], leaders[p.Leader] = p.Leader, true
 	}
 	t.leaders = max(len(leaders), 1)
 	return t, nil
@@ -179,30 +185,3 @@ func (c *Connector) offsetsAt(ctx context.Context, name string, at time.Time) (o
 }
 
 func laneName(partition int32) string { return strconv.Itoa(int(partition)) }
-
-// Backlog counts up to the last stable offset, which is all that a reader of
-// committed records can have.
-func (c *Connector) Backlog(ctx context.Context, spec connectors.SourceSpec, at connectors.Positions) ([]connectors.Backlog, error) {
-	// The end is asked first, so that a record that arrives between the answers does
-	// not look like an open transaction.
-	end, err := list(ctx, spec.Name, c.admin.ListEndOffsets)
-	if err != nil {
-		return nil, err
-	}
-	stable, err := list(ctx, spec.Name, c.admin.ListCommittedOffsets)
-	if err != nil {
-		return nil, err
-	}
-	start, err := list(ctx, spec.Name, c.admin.ListStartOffsets)
-	if err != nil {
-		return nil, err
-	}
-	var lanes []connectors.Backlog
-	for partition, last := range stable {
-		lane := laneName(partition)
-		lanes = append(lanes, connectors.Backlog{
-			Lane: lane, Records: max(last-max(at[lane].Offset, start[partition]), 0), Uncommitted: max(end[partition]-last, 0),
-		})
-	}
-	return lanes, nil
-}

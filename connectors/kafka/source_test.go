@@ -220,3 +220,25 @@ func TestAnOutageIsTroubleThatClears(t *testing.T) {
 	r.Await(1)
 	connectortest.Eventually(t, "no trouble", func() bool { return r.Trouble("") == nil && r.Trouble("0") == nil })
 }
+
+func TestAbortedRecordsBeforeAnOpenTransactionAreNoLag(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1, nil)
+	aborting, open := c.client(kgo.TransactionalID("aborting")), c.client(kgo.TransactionalID("open"), kgo.TransactionTimeout(10*time.Minute))
+	produce(t, c.client(), 0, "a")
+	check(t, errors.Join(aborting.BeginTransaction(), open.BeginTransaction()))
+	produce(t, aborting, 0, "aborted", "aborted")
+	produce(t, open, 0, "open")
+	check(t, aborting.EndTransaction(t.Context(), kgo.TryAbort))
+	lag := func(at connectors.Positions) int64 {
+		return must(c.Connector.(connectors.Gauge).Backlog(t.Context(), connectors.SourceSpec{Name: topic, Bridge: "b"}, at))[0].Records
+	}
+	for range 3 {
+		if n := lag(nil); n != 3 {
+			t.Fatalf("a reader that has read nothing is %d offsets behind", n)
+		}
+	}
+	r := c.Read(t)
+	r.Await(1)
+	connectortest.Eventually(t, "no lag", func() bool { return lag(r.Positions()) == 0 })
+}
