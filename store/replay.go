@@ -143,13 +143,29 @@ func (s *Store) List(ctx context.Context, replay int64, leg int) (ids []int64, e
 	return ids, nil
 }
 
-// Claims calls each with the letters of the groups that a replay has claimed, in
-// their original order: by place where they came from a log, and otherwise as they
-// were stored, which on a FIFO queue is the order of each group.
+// originalOrder is by place for letters that came from a log, and otherwise as they were
+// stored, which on a FIFO queue is the order of each group.
+const originalOrder = `holder, generation, lane, CASE WHEN lane = 'queue' THEN id ELSE length(seq) END, seq, record_offset`
+
+// Earliest returns the first n of the letters that are in the groups and the state, in the
+// order of Claims, but with those that are still in their queue last.
+func (s *Store) Earliest(ctx context.Context, ids, groups []int64, state State, n int) (first []int64, err error) {
+	for chunk := range slices.Chunk(ids, moveChunk) {
+		query := `SELECT id FROM dead_letters WHERE id IN ` + idList(slices.Concat(first, chunk)) + ` AND group_id + 0 IN ` + idList(groups) +
+			` AND state = $1 ORDER BY queued, ` + originalOrder + ` LIMIT $2`
+		if err := s.reads.SelectContext(ctx, &first, query, state, n); err != nil {
+			return nil, fmt.Errorf("order the letters: %w", err)
+		}
+	}
+	return first, nil
+}
+
+// Claims calls each with the letters of the groups that a replay has claimed, in their
+// original order.
 func (s *Store) Claims(ctx context.Context, replay int64, groups []int64, each func(h Hit, queued bool)) error {
 	rows, err := s.reads.QueryContext(ctx, `
 		SELECT id, group_id, queued FROM dead_letters WHERE group_id IN `+idList(groups)+` AND state = $2 AND replay_id = $1
-		ORDER BY holder, generation, lane, CASE WHEN lane = 'queue' THEN id ELSE length(seq) END, seq, record_offset`, replay, StateClaimed)
+		ORDER BY `+originalOrder, replay, StateClaimed)
 	if err != nil {
 		return fmt.Errorf("order the letters: %w", err)
 	}

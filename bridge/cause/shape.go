@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"sluice/connectors"
 )
 
 // typeFields name an event's type, the likeliest first.
@@ -37,6 +39,8 @@ func Shape(value []byte) string {
 		return "an empty payload"
 	case doc.IsObject():
 		return objectShape(doc)
+	case doc.IsArray() && connectors.PointerShaped(value):
+		return "a payload in S3"
 	case doc.IsArray():
 		return "a JSON list"
 	case doc.Exists():

@@ -35,6 +35,10 @@ type hunt struct {
 	// wanted are the letters still to be found, by message id.
 	wanted map[string]wanted
 	found  chan []match
+	// awaited counts the letters of a trial that are still to be found. While there are
+	// any, the other matches wait in later.
+	awaited int64
+	later   []match
 	// waiting counts the matches that are found and not yet handed on.
 	waiting atomic.Int64
 	trouble func(error)
@@ -46,6 +50,8 @@ type wanted struct {
 	letter int64
 	// resolved is set if a crash came between the outcome and the delete.
 	resolved bool
+	// first is set for those that a trial allows, which the dry run showed.
+	first bool
 }
 
 // run gives the leg's messages to handle as they are found. handle must see to it that
@@ -93,7 +99,10 @@ func (s *hunt) want(letters []store.DeadLetterSummary) error {
 	for _, l := range letters {
 		resolved := l.Replay == s.id && l.Queued && (l.State == store.StateReplayed || l.State == store.StateDiscarded)
 		if resolved || s.mine(l.Standing) {
-			s.wanted[l.Seq] = wanted{l.ID, resolved}
+			first := !resolved && s.awaited < s.pacer.allowed()
+			if s.wanted[l.Seq] = (wanted{l.ID, resolved, first}); first {
+				s.awaited++
+			}
 		}
 	}
 	return nil
@@ -173,19 +182,19 @@ func (s *hunt) sort(ctx context.Context, messages []connectors.Message) error {
 		switch old = old || ok || m.Sent.Before(s.began); {
 		case ok && w.resolved:
 			resolved = append(resolved, match{w.letter, m.Seq})
+		case ok && w.first:
+			matches, s.awaited = append(matches, match{w.letter, m.Seq}), s.awaited-1
 		case ok:
-			matches = append(matches, match{w.letter, m.Seq})
+			s.later = append(s.later, match{w.letter, m.Seq})
 		}
 		if !ok && s.job.watches() && s.job.couldBeReturn(m.Sent) {
 			returning = append(returning, m)
 		}
 		delete(s.wanted, m.Seq)
 	}
-	s.busy.Add(int64(len(matches) + len(resolved)))
-	s.waiting.Add(int64(len(matches)))
-	if s.remove(solved{matches: resolved}); len(matches) > 0 {
-		s.found <- matches
-	}
+	s.busy.Add(int64(len(resolved)))
+	s.remove(solved{matches: resolved})
+	s.handOn(matches)
 	if len(returning) > 0 {
 		if err := s.opts.Inbox.Admit(ctx, s.Queue, returning); err != nil {
 			return err
@@ -201,8 +210,26 @@ func (s *hunt) sort(ctx context.Context, messages []connectors.Message) error {
 	return nil
 }
 
-// giveUp concludes the letters that were not found. None is sent from its copy.
+// handOn passes matches to dispense, and then the later ones if none is awaited.
+func (s *hunt) handOn(matches []match) {
+	if s.awaited <= 0 {
+		matches, s.later = append(matches, s.later...), nil
+	}
+	if len(matches) > 0 {
+		s.busy.Add(int64(len(matches)))
+		s.waiting.Add(int64(len(matches)))
+		s.found <- matches
+	}
+}
+
+// giveUp concludes the letters that were not found. None is sent from its copy. A trial
+// first takes others in their place.
 func (s *hunt) giveUp(ctx context.Context, outcome store.Outcome, why string) error {
+	if len(s.later) > 0 {
+		s.awaited = 0
+		s.handOn(nil)
+		return s.sift(ctx)
+	}
 	var ids []int64
 	for _, w := range s.wanted {
 		if !w.resolved {

@@ -185,3 +185,36 @@ func BenchmarkIntoKafka(b *testing.B) {
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "replayed/s")
 	b.ReportMetric(stored, "stored/s")
 }
+
+func TestATrialSendsTheLettersOfTheDryRun(t *testing.T) {
+	t.Parallel()
+	for _, held := range []string{"stored", "queued"} {
+		t.Run(held, func(t *testing.T) {
+			r := newRig(t)
+			to := r.topic("to", nil)
+			if held == "stored" {
+				r.park(to, connectortest.Numbered(0, 40, 2))
+			} else {
+				_, dlq := r.deadLetters("", 40)
+				r.load(dlq, inbox.All)
+				fail(dlq) // which shuffles it
+			}
+			draft := must(r.replays.Preview(r.ctx, replay.Request{To: to}))
+			var shown, sent []string
+			for _, s := range must(r.replays.DryRun(r.ctx, draft.ID)) {
+				shown = append(shown, string(s.After[0].Value))
+			}
+			must(r.replays.Start(r.ctx, draft.ID, replay.Controls{First: 5}))
+			r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 5})
+			for _, record := range r.read(to) {
+				sent = append(sent, string(record.Value))
+			}
+			slices.Sort(shown)
+			if slices.Sort(sent); !slices.Equal(shown, sent) {
+				t.Errorf("the dry run showed %q, and the trial sent %q", shown, sent)
+			}
+			must(r.replays.Resume(r.ctx, draft.ID, 0))
+			r.end(draft.ID, replay.Done, store.Outcomes{Sent: 40})
+		})
+	}
+}

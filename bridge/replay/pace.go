@@ -40,6 +40,13 @@ func (p *pacer) allow(first, tried int64) {
 	}
 }
 
+// allowed is how many more may go.
+func (p *pacer) allowed() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.left
+}
+
 // take waits until some of n records may go, and returns how many. It polls, so that
 // a new rate applies to a wait that is under way.
 func (p *pacer) take(ctx context.Context, n int) (int, error) {

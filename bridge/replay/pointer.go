@@ -3,61 +3,78 @@ package replay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 
 	"sluice/connectors"
 	"sluice/store"
 )
 
-// follows reports whether a letter is a pointer to S3 that must be followed before it is
-// sent. One that goes back unchanged to a queue, a topic or a function stays a pointer,
-// as its consumer expects.
-func (k *maker) follows(l *store.DeadLetter) bool {
-	if !l.Record.IsPointer() || len(l.Parts) > 0 || k.request.Action != Replay {
-		return false
+// pointers returns the records of a letter that are pointers to S3, and must be followed
+// before they are sent. One that goes back to a queue, a topic or a function with no edit
+// and no rule stays a pointer, as its consumer expects.
+func (k *maker) pointers(l *store.DeadLetter) (all []*connectors.Record) {
+	holder, edited := k.holder().Kind, k.request.Edited
+	asItWas := k.verbatim() && !k.To.Kind.Traits().Log && k.edit == nil && k.rules == nil
+	if holder != connectors.SQS && holder != connectors.SNS || asItWas || k.request.Action != Replay || edited != nil && !edited.IsPointer() {
+		return nil
 	}
-	if e := k.request.Edited; e != nil && !e.IsPointer() {
-		return false
+	if len(l.Parts) == 0 && l.Record.IsPointer() {
+		all = append(all, &l.Record)
 	}
-	holder := cmp.Or(k.Queue, k.Origin).Kind
-	asItWas := k.verbatim() && !k.To.Kind.Traits().Log && k.edit == nil
-	return (holder == connectors.SQS || holder == connectors.SNS) && !asItWas
+	for i := range l.Parts {
+		if p := &l.Parts[i]; p.Lane == connectors.QueueLane && p.IsPointer() {
+			all = append(all, &p.Record)
+		}
+	}
+	return all
 }
 
-// firstToFollow returns the index of the first letter whose pointer is to be followed, or
-// -1. Such letters are sent one at a time, since the store cannot tell their sizes.
+// holder is where the letters' messages were read.
+func (k *maker) holder() connectors.Address { return cmp.Or(k.Queue, k.Origin) }
+
+// firstToFollow returns the index of the first letter with a pointer to follow, or -1.
+// Such letters are sent one at a time, since the store cannot tell their sizes.
 func (k *maker) firstToFollow(letters []store.DeadLetter) int {
-	return slices.IndexFunc(letters, func(l store.DeadLetter) bool { return k.follows(&l) })
+	for i := range letters {
+		if len(k.pointers(&letters[i])) > 0 {
+			return i
+		}
+	}
+	return -1
 }
 
-// follow puts the payload in place of a letter's pointer, or else makes the letter
+// follow puts the payloads in place of a letter's pointers, or else makes the letter
 // unsendable. Its error is one to wait out.
 func (k *maker) follow(ctx context.Context, dir connectors.Directory, l *store.DeadLetter) error {
-	if !k.follows(l) {
-		return nil
+	for _, pointer := range k.pointers(l) {
+		whole, err := k.resolve(ctx, dir, pointer)
+		if connectors.ClassOf(err) == connectors.ClassReject {
+			l.Unsendable = err.Error()
+			break
+		}
+		if err != nil {
+			return err
+		}
+		*pointer = whole
 	}
+	return nil
+}
+
+var errEditedPointer = connectors.Reject(connectors.CauseInvalid, errors.New(
+	"the edited record is still a pointer to S3, which would arrive in place of its payload: replay the letter as it is, or edit it with an expression"))
+
+func (k *maker) resolve(ctx context.Context, dir connectors.Directory, pointer *connectors.Record) (connectors.Record, error) {
 	if k.request.Edited != nil {
-		l.Unsendable = "the edited record is still a pointer to S3, which would arrive in place of its payload: replay the letter as it is, or edit it with an expression"
-		return nil
+		return connectors.Record{}, errEditedPointer
 	}
-	holder := cmp.Or(k.Queue, k.Origin)
-	c, err := dir.Connector(holder)
+	c, err := dir.Connector(k.holder())
 	if err != nil {
-		return err
+		return connectors.Record{}, err
 	}
 	resolver, ok := c.(connectors.Resolver)
 	if !ok {
-		return connectors.Blocked(fmt.Errorf("%s cannot fetch large payloads", holder))
+		return connectors.Record{}, connectors.Blocked(fmt.Errorf("%s cannot fetch large payloads", k.holder()))
 	}
-	whole, err := resolver.Resolve(ctx, &l.Record, !k.Queue.IsZero())
-	switch {
-	case err == nil:
-		l.Record = whole
-	case connectors.ClassOf(err) == connectors.ClassReject:
-		l.Unsendable = err.Error()
-	default:
-		return err
-	}
-	return nil
+	return resolver.Resolve(ctx, pointer, !k.Queue.IsZero())
 }

@@ -28,12 +28,18 @@ func (r *rig) pointers(q *sandbox.Queue, n int) (records []connectors.Record) {
 			bucket.Put(key, value)
 			records = append(records, connectors.Record{Key: []byte(key), Value: value})
 		}
-		check(r.t, q.Send(sandbox.Message{
-			Body: connectors.Pointer{Bucket: "big", Key: key}.Body(), Group: key,
-			Attributes: map[string]sandbox.Attribute{connectors.PointerMark: {Type: "Number", Value: "9"}},
-		}))
+		m := pointerTo(key)
+		m.Group = key
+		check(r.t, q.Send(m))
 	}
 	return records
+}
+
+func pointerTo(key string) sandbox.Message {
+	return sandbox.Message{
+		Body:       connectors.Pointer{Bucket: "big", Key: key}.Body(),
+		Attributes: map[string]sandbox.Attribute{connectors.PointerMark: {Type: "Number", Value: "9"}},
+	}
 }
 
 func (r *rig) allowBucket() {
@@ -108,4 +114,46 @@ func TestATooLargeLetterGoesOnceItsBridgeHasABucket(t *testing.T) {
 	if to.Len() != 1 || len(bucket.Keys()) != 1 {
 		t.Errorf("%d messages and %d objects", to.Len(), len(bucket.Keys()))
 	}
+}
+
+func TestAPointerDoesNotCarryItsPayloadPastAMask(t *testing.T) {
+	r := newRig(t)
+	r.allowBucket()
+	origin, dlq := r.deadLetters("", 0)
+	to := must(r.aws.CreateQueue("to", nil))
+	must(r.aws.CreateBucket("big")).Put("k", []byte(`{"card":"4111"}`))
+	check(t, origin.Send(pointerTo("k")))
+	for dlq.Len() < 1 {
+		fail(origin)
+	}
+	masking := config.Rules{Transform: config.TransformSpec{Mask: []string{"value.card"}}}
+	r.bridges = []config.Bridge{{Name: "b", From: queueAddress(origin), To: queueAddress(to), Format: connectors.Raw, Rules: masking}}
+	r.restart()
+	check(t, r.inbox.Discover(r.ctx))
+	r.load(dlq, inbox.All)
+	if l := r.letters(store.StateOpen)[0]; l.Pattern != "a payload in S3" {
+		t.Errorf("the letter is grouped as %q", l.Pattern)
+	}
+	r.end(r.start(replay.Request{To: queueAddress(to)}, replay.Controls{}), replay.Done, store.Outcomes{Sent: 1})
+	if m := to.Drain()[0]; !strings.HasPrefix(m.Body, `{"card":`) || strings.Contains(m.Body, "4111") || len(m.Attributes[connectors.PointerMark].Value) > 0 {
+		t.Errorf("sent as %+v", m)
+	}
+}
+
+func TestAPointerInATopicsWrapperIsFollowedIntoALog(t *testing.T) {
+	r := newRig(t)
+	r.allowBucket()
+	must(r.aws.CreateBucket("big")).Put("k", []byte("payload"))
+	topic, dlq := must(r.aws.CreateTopic("news", nil)), must(r.aws.CreateQueue("news-dlq", nil))
+	broken := must(r.aws.CreateQueue("broken", nil))
+	check(t, topic.RedriveTo(must(topic.Subscribe(broken, false)), dlq))
+	// With two subscribers that can have failed, the letter stands for what was published.
+	check(t, topic.RedriveTo(must(topic.Subscribe(must(r.aws.CreateQueue("healthy", nil)), false)), dlq))
+	check(t, broken.SetAttributes(map[string]string{"Policy": ""}))
+	check(t, topic.Publish(pointerTo("k")))
+	check(t, r.inbox.Discover(r.ctx))
+	r.load(dlq, inbox.All)
+	to := r.topic("to", nil)
+	r.end(r.start(replay.Request{To: to}, replay.Controls{}), replay.Done, store.Outcomes{Sent: 1})
+	r.expect(to, []connectors.Record{{Value: []byte("payload")}})
 }

@@ -231,3 +231,16 @@ func TestADeadLetterTopicGoesBackWithoutItsFailureHeaders(t *testing.T) {
 		t.Errorf("has the headers %q", headers)
 	}
 }
+
+func TestATrialTakesOthersForLettersThatHaveGone(t *testing.T) {
+	r := newRig(t)
+	_, dlq := r.deadLetters("", 20)
+	r.load(dlq, inbox.All)
+	oldest := r.letters(store.StateOpen)[18:]
+	dlq.Consume(func(m sandbox.Message) bool { return m.ID == oldest[0].Seq || m.ID == oldest[1].Seq })
+	dlq.LapseVisibility()
+	id := r.start(replay.Request{}, replay.Controls{First: 5})
+	r.end(id, replay.Trial, store.Outcomes{Sent: 5})
+	must(r.replays.Resume(r.ctx, id, 0))
+	r.end(id, replay.Done, store.Outcomes{Sent: 18, Gone: 2})
+}

@@ -128,9 +128,7 @@ func (l *leg) countRange(saved store.Bridge, now store.Totals) {
 	o := store.Outcomes{Sent: now.Delivered, Failed: now.Parked}
 	var gaps []string
 	for _, gap := range saved.Gaps {
-		if _, within := l.job.Bounds.End[gap.Lane]; within || l.job.Bounds.End == nil {
-			gaps = append(gaps, gap.Detail)
-		}
+		gaps = append(gaps, gap.Detail)
 	}
 	if l.job.Bounds.Counted {
 		o.Skipped = max(l.job.Bounds.between(saved.Positions)-saved.Totals.Delivered-saved.Totals.Parked, 0)
@@ -179,7 +177,7 @@ func (s *rangeSource) Run(ctx context.Context, from connectors.Positions, in con
 	s.l.pacer.allow(s.l.job.Controls.First, saved.Totals.Delivered+saved.Totals.Parked)
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	cut := &rangeIntake{Intake: in, s: s, ctx: reading, stop: stop, open: maps.Clone(s.l.job.Bounds.End)}
+	cut := &rangeIntake{Intake: in, s: s, ctx: reading, stop: stop, open: maps.Clone(s.l.job.Bounds.End), at: connectors.Positions{}}
 	for lane, at := range from {
 		cut.reach(lane, at)
 	}
@@ -202,19 +200,33 @@ type rangeIntake struct {
 	stop context.CancelFunc
 
 	mu sync.Mutex
-	// open are the ends that are not reached yet.
-	open connectors.Positions
+	// open are the ends that are not reached yet, and at is how far each lane is read.
+	open, at connectors.Positions
 }
 
 func (in *rangeIntake) reach(lane string, at connectors.Position) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.at[lane] = at
 	if end, ok := in.open[lane]; ok && at.Compare(end) >= 0 {
 		delete(in.open, lane)
 	}
 	if in.open != nil && len(in.open) == 0 {
 		in.stop()
 	}
+}
+
+// gap is the part of a batch's gap that lies in the range.
+func (in *rangeIntake) gap(b *connectors.Batch) string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch end, open := in.open[b.Lane]; {
+	case b.Gap == "", in.open != nil && !open:
+		return ""
+	case in.s.l.job.Bounds.Counted && b.End.Offset > end.Offset:
+		return connectors.OffsetGap(b.Lane, in.at[b.Lane].Offset, end.Offset)
+	}
+	return b.Gap
 }
 
 // Push passes the batch on in pieces, of which the last acknowledges it. Once one
@@ -234,6 +246,7 @@ func (in *rangeIntake) Push(whole *connectors.Batch) {
 	}
 	lane, end := whole.Lane, whole.End
 	piece := *whole
+	piece.Gap = in.gap(whole)
 	for last := false; !last && in.ctx.Err() == nil; {
 		n := 0
 		if len(kept) > 0 {

@@ -140,17 +140,28 @@ func TestARewindsPreviewCountsWhatGoesAgain(t *testing.T) {
 	r.expect(r.bridges[0].To, slices.Concat(records, records[30:]))
 }
 
-func TestRecordsThatExpireFromARangeAreNamed(t *testing.T) {
-	r := newRig(t)
-	from, to := r.topic("from", nil), r.topic("to", nil)
-	r.fixture(from).Send(t, connectortest.Numbered(0, 20, 1))
-	draft := must(r.replays.Preview(r.ctx, replay.Request{To: to, Range: &replay.Range{From: from}}))
-	for _, p := range r.kafka.Cluster.PartitionInfos(from.Name) {
-		check(t, r.kafka.Cluster.DeleteRecords(from.Name, p.Partition, min(p.HighWatermark, 8)))
-	}
-	must(r.replays.Start(r.ctx, draft.ID, replay.Controls{}))
-	r.end(draft.ID, replay.Done, store.Outcomes{Sent: 12, Skipped: 8})
-	if job := must(r.replays.Job(r.ctx, draft.ID)); len(job.Gaps) != 1 || !strings.Contains(job.Gaps[0], "0 to 7") {
-		t.Errorf("names the gaps %q", job.Gaps)
+func TestOnlyRecordsThatExpireFromARangeAreNamed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		first, last string
+		want        store.Outcomes
+		gap         string
+	}{
+		{"", "", store.Outcomes{Sent: 12, Skipped: 8}, "0 to 7"},
+		{"2", "5", store.Outcomes{Skipped: 4}, "2 to 5"},
+	} {
+		t.Run(c.gap, func(t *testing.T) {
+			r := newRig(t)
+			from, to := connectors.Address{Kind: connectors.Kafka, Connection: "k", Name: "from"}, r.topic("to", nil)
+			check(t, r.kafka.Cluster.CreateTopic(from.Name, 1, nil))
+			r.fixture(from).Send(t, connectortest.Numbered(0, 20, 1))
+			draft := must(r.replays.Preview(r.ctx, replay.Request{To: to, Range: &replay.Range{From: from, Lane: "0", First: c.first, Last: c.last}}))
+			check(t, r.kafka.Cluster.DeleteRecords(from.Name, 0, 8))
+			must(r.replays.Start(r.ctx, draft.ID, replay.Controls{}))
+			r.end(draft.ID, replay.Done, c.want)
+			if job := must(r.replays.Job(r.ctx, draft.ID)); len(job.Gaps) != 1 || !strings.Contains(job.Gaps[0], c.gap) {
+				t.Errorf("names the gaps %q", job.Gaps)
+			}
+		})
 	}
 }

@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"sluice/bridge"
@@ -47,26 +46,32 @@ func (m *Manager) DryRun(ctx context.Context, id int64) ([]Sample, error) {
 	return m.sampleLetters(ctx, &r, ids)
 }
 
+// sampleLetters takes the letters that a trial would.
 func (m *Manager) sampleLetters(ctx context.Context, r *record, ids []int64) (all []Sample, err error) {
-	letters, err := m.opts.Store.Letters(ctx, ids[:min(len(ids), samples)])
-	if err != nil {
-		return nil, err
-	}
 	for _, leg := range r.Legs {
+		before := len(all)
+		if before == samples {
+			break
+		}
 		k, err := m.newMaker(ctx, r.Request, leg.Route)
 		if err != nil {
 			return nil, err
 		}
-		first := len(all)
-		for i := range letters {
-			if l := &letters[i]; slices.Contains(leg.Groups, l.Group) {
-				if err := k.follow(ctx, m.opts.Directory, l); err != nil {
-					l.Unsendable = err.Error()
-				}
-				all = append(all, k.sample(ctx, l))
-			}
+		first, err := m.opts.Store.Earliest(ctx, ids, leg.Groups, r.Request.Letters.State, samples-before)
+		if err != nil {
+			return nil, err
 		}
-		m.check(ctx, k, all[first:])
+		letters, err := m.opts.Store.Letters(ctx, first)
+		if err != nil {
+			return nil, err
+		}
+		for i := range letters {
+			if err := k.follow(ctx, m.opts.Directory, &letters[i]); err != nil {
+				letters[i].Unsendable = err.Error()
+			}
+			all = append(all, k.sample(ctx, &letters[i]))
+		}
+		m.check(ctx, k, all[before:])
 	}
 	return all, nil
 }
