@@ -38,8 +38,9 @@ type TailOptions struct {
 	Consume bool
 	// Memory, if set, is shared with other readers.
 	Memory *budget.Pool
-	// Wanted chooses and ends the lanes of a log, as in connectors.SourceSpec.
+	// Wanted and Ahead steer the lanes of a log, as in connectors.SourceSpec.
 	Wanted func(lane string) bool
+	Ahead  func() bool
 	// Batches, if set, takes the place of Each. It gets every batch, also those without
 	// records: a lane's in order, and different lanes' at the same time.
 	Batches func(*connectors.Batch) error
@@ -69,7 +70,7 @@ func tail(ctx context.Context, dir connectors.Directory, opts TailOptions) error
 	}
 	open, cancel := context.WithTimeout(ctx, openTime)
 	defer cancel()
-	spec := connectors.SourceSpec{Name: opts.From.Name, Until: opts.Until, Within: opts.Within, Queue: opts.Queue, Wanted: opts.Wanted}
+	spec := connectors.SourceSpec{Name: opts.From.Name, Until: opts.Until, Within: opts.Within, Queue: opts.Queue, Wanted: opts.Wanted, Ahead: opts.Ahead}
 	if opts.Consume {
 		spec.Bridge = opts.Queue
 	}

@@ -30,6 +30,9 @@ type SourceSpec struct {
 	// lane that is not wanted is read no further, and counts as ended. It is called
 	// concurrently, and never goes back to true.
 	Wanted func(lane string) bool
+	// Ahead, if set, lets a browser read a lane before those that it follows on from have
+	// ended, for as long as it returns true. It is called concurrently.
+	Ahead func() bool
 
 	// Slot chooses the lanes of a log that a bridge's Run reads.
 	Slot Slot
@@ -157,6 +160,9 @@ type Batch struct {
 	Stamps []time.Time
 	// Behind is how far End is from the lane's tip, where the system says so.
 	Behind time.Duration
+	// Early marks a batch that was read ahead, as SourceSpec.Ahead allows. Its lane gets one
+	// that is not, if need be without records, once those that it follows on from have ended.
+	Early bool
 	// Gap, if set, says in a sentence which records expired unread before this
 	// batch.
 	Gap string

@@ -168,6 +168,40 @@ func TestPagingKinesisThroughASplit(t *testing.T) {
 	r.expect(search.Query{From: from, Lane: "0"}, "0", "1", "2", "3", "4")
 }
 
+func TestAReshardedStreamIsReadAtOnceAndReportedInOrder(t *testing.T) {
+	r := newRig(t)
+	stream := must(r.AWS.CreateStream("s", sandbox.StreamOptions{}))
+	var want []string
+	for range 20 {
+		for range 2 {
+			want = append(want, fmt.Sprint(len(want)))
+			must(0, stream.Put(sandbox.Record{Key: "k", Data: []byte(want[len(want)-1])}, sandbox.Record{Key: "other", Data: []byte("x")}))
+		}
+		if open := stream.OpenShards(); len(open) == 1 {
+			must(0, stream.Split(open[0]))
+		} else {
+			must(0, stream.Merge(open[0], open[1]))
+		}
+	}
+	for _, limit := range []int64{0, 25} {
+		var got []string
+		q := search.Query{From: address("kinesis://prod/s"), Where: search.Where{Key: "k"}, Limit: limit}
+		for more := true; more; {
+			c := must(r.Search(t.Context(), q, search.Observer{Hit: func(h *search.Hit) error {
+				got = append(got, string(h.Value))
+				return nil
+			}}))
+			q.After, more = c.Next, !c.Complete()
+			if limit == 0 && (c.Scanned != 80 || c.LanesDone != 31) {
+				t.Errorf("it covered %+v", c)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%d at a time, it found %v", limit, got)
+		}
+	}
+}
+
 func TestASearchLeavesHalfOfAShardToItsConsumers(t *testing.T) {
 	r := newRig(t)
 	stream := must(r.AWS.CreateStream("s", sandbox.StreamOptions{}))

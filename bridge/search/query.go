@@ -73,7 +73,7 @@ func (s *Service) admit(ctx context.Context, q Query, o Observer) (sc *scan, rel
 	case !q.Until.IsZero() && q.Until.Before(q.Since):
 		return nil, nil, invalid("the range ends before it starts: swap its times")
 	}
-	sc = &scan{query: &q, observer: o, began: time.Now(), coverage: Coverage{From: q.From}}
+	sc = &scan{query: &q, observer: o, began: time.Now(), coverage: Coverage{From: q.From}, held: map[string][]heldPiece{}}
 	if sc.matcher, err = q.Compile(s.opts.Codec, q.From); err != nil {
 		return nil, nil, err
 	}
@@ -130,7 +130,7 @@ func (sc *scan) plan(ctx context.Context, l *log) (w *walk, err error) {
 	if sc.at, err = l.resolve(ctx, q.After, connectors.Start{Latest: q.Latest, Time: q.Since}); err != nil {
 		return nil, err
 	}
-	w = &walk{log: l, spans: map[string]span{}, warn: sc.warn, long: true, follow: q.Follow && (q.Until.IsZero() || q.Until.After(sc.began))}
+	w = &walk{log: l, spans: map[string]span{}, warn: sc.warn, ahead: sc.hasRoom, long: true, follow: q.Follow && (q.Until.IsZero() || q.Until.After(sc.began))}
 	w.newLanes = w.follow && q.Lane == ""
 	if w.follow || !l.counted {
 		if w.until = q.Until; !w.follow && (q.Until.IsZero() || q.Until.After(sc.began)) {

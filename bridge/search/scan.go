@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sluice/connectors"
@@ -31,6 +32,9 @@ type scan struct {
 	at connectors.Positions
 	// goals are the offsets that count towards progress.
 	goals map[string]span
+	// held are the pieces that were read early, by lane, and heldBytes their size.
+	held      map[string][]heldPiece
+	heldBytes atomic.Int64
 	// halt ended the scan.
 	halt error
 }
@@ -75,8 +79,7 @@ func (sc *scan) sift(ctx context.Context, p *piece, n int) (found sifted, err er
 	return found, nil
 }
 
-// take matches a piece and reports its hits. If the limit falls within the piece, the
-// lane counts as scanned only up to the last hit.
+// take matches a piece, and reports its hits when its lane's turn has come.
 func (sc *scan) take(ctx context.Context, p *piece) (inTime int64, err error) {
 	found, err := sc.sift(ctx, p, len(p.records))
 	if err != nil {
@@ -84,26 +87,39 @@ func (sc *scan) take(ctx context.Context, p *piece) (inTime int64, err error) {
 	}
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
+	if p.Early {
+		sc.hold(p, found)
+		return found.inTime, sc.halt
+	}
+	if err := sc.release(ctx, p.Lane); err != nil {
+		return 0, err
+	}
+	return found.inTime, sc.accept(ctx, p, found)
+}
+
+// accept needs mu. If the limit falls within the piece, the lane counts as scanned only up to
+// the last hit.
+func (sc *scan) accept(ctx context.Context, p *piece, found sifted) (err error) {
 	if sc.halt != nil {
-		return 0, sc.halt
+		return sc.halt
 	}
 	end := p.end
 	if room := sc.query.Limit - sc.coverage.Matched; sc.query.Limit > 0 && int64(len(found.matches)) >= room {
 		last := p.hit(found.matches[room-1])
 		if found, err = sc.sift(ctx, p, found.matches[room-1]+1); err != nil {
-			return 0, err
+			return err
 		}
 		end, sc.halt = last.after(), errLimit
 	}
 	if err := sc.report(p, found.matches); err != nil {
 		sc.halt = err
-		return 0, err
+		return err
 	}
 	sc.count(&found)
 	if sc.at != nil {
 		sc.at[p.Lane] = end
 	}
-	return found.inTime, sc.halt
+	return sc.halt
 }
 
 func (sc *scan) report(p *piece, matches []int) error {

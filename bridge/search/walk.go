@@ -52,6 +52,9 @@ type walk struct {
 	long bool
 	// until, if set, is passed to the source.
 	until time.Time
+	// ahead, if set, says whether more may be read early, and no lane then ends with an early
+	// piece. Without it, the order between lanes does not matter.
+	ahead func() bool
 	// each gets a lane's pieces in order, and says whether it wants more of that lane.
 	each func(*piece) (more bool, err error)
 	warn func(error)
@@ -108,13 +111,15 @@ func (w *walk) read(ctx context.Context, spans map[string]span) error {
 		}
 		return w.newLanes
 	}
+	ahead := func() bool { return w.ahead == nil || w.ahead() }
 	return bridge.Tail(ctx, w.service.opts.Directory, bridge.TailOptions{
-		From: w.from, At: from, Until: w.until, Within: w.within, Wanted: wanted, Warn: w.warn, Memory: w.service.memory,
+		From: w.from, At: from, Until: w.until, Within: w.within, Wanted: wanted, Ahead: ahead, Warn: w.warn, Memory: w.service.memory,
 		Batches: func(b *connectors.Batch) error {
 			if !wanted(b.Lane) {
 				return nil
 			}
 			p := w.cut(b)
+			p.last = p.last && (!b.Early || w.ahead == nil)
 			more, err := w.each(&p)
 			if gone := left[b.Lane]; err == nil && gone != nil && (p.last || !more) {
 				if gone.Store(true); open.Add(-1) == 0 && !w.newLanes {
@@ -139,6 +144,8 @@ func (w *walk) cut(b *connectors.Batch) piece {
 	// Some servers say that nothing is behind a page while more is waiting, and a busy lane
 	// has no tip to reach.
 	atTip := !w.counted && (n == 0 && b.Gap == "" && b.Behind == 0 || n > 0 && p.arrived(n-1).After(w.now) && (b.Behind == 0 || w.until.IsZero()))
+	// A page takes the server's word, and saves a turn at the lane: its cursor leads to the rest.
+	atTip = atTip || !w.counted && !w.long && to.Seq == "" && n > 0 && b.Behind == 0
 	switch {
 	case to.Closed:
 	case byTime(to):

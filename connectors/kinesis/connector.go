@@ -54,7 +54,7 @@ func New(cfg aws.Config) *Connector {
 }
 
 func (c *Connector) Describe(ctx context.Context, name string) (connectors.Description, error) {
-	_, info, err := c.open(ctx, name)
+	_, info, err := c.open(ctx, name, 0)
 	if err != nil {
 		return connectors.Description{}, err
 	}
@@ -68,8 +68,8 @@ func (c *Connector) Describe(ctx context.Context, name string) (connectors.Descr
 	return connectors.Description{Summary: summary}, nil
 }
 
-// open returns the named stream with a fresh summary of it.
-func (c *Connector) open(ctx context.Context, name string) (*stream, *summary, error) {
+// open returns the named stream with a summary of it that is at most maxAge old.
+func (c *Connector) open(ctx context.Context, name string, maxAge time.Duration) (*stream, *summary, error) {
 	c.mu.Lock()
 	s := c.streams[name]
 	if s == nil {
@@ -77,7 +77,7 @@ func (c *Connector) open(ctx context.Context, name string) (*stream, *summary, e
 		c.streams[name] = s
 	}
 	c.mu.Unlock()
-	info, err := s.describe(ctx, 0)
+	info, err := s.describe(ctx, maxAge)
 	return s, info, err
 }
 

@@ -1,6 +1,7 @@
 package kinesis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,9 @@ type lane struct {
 	parents                   []*lane
 	started, listed, hasChild bool
 
+	// turn is closed when the lane's parents are done.
+	turn chan struct{}
+
 	sealed atomic.Bool // listed as closed, though maybe not read to its end
 	ended  atomic.Bool // the last batch is made
 	acked  atomic.Bool // and acknowledged
@@ -62,11 +66,13 @@ type lane struct {
 	floor  time.Time
 	expiry expiry
 	inner  []kpl.Record
+	// spent is set when there is no more to read.
+	spent bool
 }
 
 func newLane(r *run, shard string, at connectors.Position) *lane {
 	number, _ := strconv.ParseInt(strings.TrimPrefix(shard, "shardId-"), 10, 32)
-	l := &lane{run: r, shard: shard, number: int32(number), at: at, started: at.Closed}
+	l := &lane{run: r, shard: shard, number: int32(number), at: at, started: at.Closed, turn: make(chan struct{})}
 	l.ended.Store(at.Closed)
 	l.acked.Store(at.Closed)
 	return l
@@ -87,10 +93,17 @@ func (l *lane) read(ctx context.Context) error {
 		return l.take(ctx, p)
 	}
 	for !l.ended.Load() {
+		if err := l.awaitTurn(ctx); err != nil {
+			return err
+		}
 		if !l.run.spec.Wants(l.shard) {
 			l.ended.Store(true)
 			l.acked.Store(true)
 			l.run.wake()
+			break
+		}
+		if l.spent {
+			l.push(&connectors.Batch{}, true)
 			break
 		}
 		if l.expiry.doubt(l) {
@@ -112,6 +125,30 @@ func (l *lane) read(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// early reports whether a parent is still being read.
+func (l *lane) early() bool {
+	select {
+	case <-l.turn:
+		return false
+	default:
+		return true
+	}
+}
+
+// awaitTurn holds back an early lane that may read no further. None ends before its turn,
+// so that its children wait for all their ancestors.
+func (l *lane) awaitTurn(ctx context.Context) error {
+	if !l.early() || !l.spent && l.run.spec.Ahead() && l.run.spec.Wants(l.shard) {
+		return nil
+	}
+	select {
+	case <-l.turn:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func isRoutine(err error) bool {
@@ -147,10 +184,7 @@ func (l *lane) open(ctx context.Context, try func(types.StartingPosition) error)
 		return err
 	}
 	// Shards are opened by name, and a recreated stream has the same names.
-	if err := l.run.verify(ctx, 0); err != nil {
-		return err
-	}
-	return err
+	return cmp.Or(l.run.verify(ctx, staleness(l.run.spec)), err)
 }
 
 func atSequence(seq string) types.StartingPosition {
@@ -159,8 +193,8 @@ func atSequence(seq string) types.StartingPosition {
 
 // push hands over a batch that ends at the lane's position.
 func (l *lane) push(b *connectors.Batch, last bool) {
-	b.Lane, b.Partition, b.End = l.shard, l.number, l.at
-	if last {
+	b.Lane, b.Partition, b.End, b.Early = l.shard, l.number, l.at, l.early()
+	if l.spent, last = last, last && !b.Early; last {
 		b.Receipt = l
 	}
 	l.run.in.Push(b)

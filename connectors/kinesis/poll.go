@@ -85,7 +85,10 @@ func (p *poller) read(ctx context.Context, take func(page) int) error {
 	p.iterator = out.NextShardIterator
 	got := page{records: out.Records, behind: millis(out.MillisBehindLatest), closed: p.iterator == nil, asked: p.asked}
 	if p.searches() {
-		p.pay(out.Records)
+		// Some servers say that nothing is behind a page that they cut short.
+		if bytes := p.pay(out.Records); len(out.Records) == limit || bytes > 2*searchPageBytes {
+			got.behind = max(got.behind, time.Millisecond)
+		}
 	}
 	p.learn(&got, take(got), length, limit)
 	return nil
@@ -94,14 +97,14 @@ func (p *poller) read(ctx context.Context, take func(page) int) error {
 func (p *poller) searches() bool { return p.run.spec.Wanted != nil }
 
 // pay counts a search's page against the shard's bytes, and sizes the next by it.
-func (p *poller) pay(records []types.Record) {
-	bytes := 0
+func (p *poller) pay(records []types.Record) (bytes int) {
 	for i := range records {
 		bytes += len(records[i].Data)
 	}
 	if p.limiter.spend(bytes); bytes > 0 {
 		p.searchPage = int(max(int64(len(records))*searchPageBytes/int64(bytes), 1))
 	}
+	return bytes
 }
 
 // await returns when it is this reader's turn, with an iterator.

@@ -18,7 +18,7 @@ import (
 // often those of other slots are asked after.
 const childPoll = 500 * time.Millisecond
 
-// run finds the shards of a stream, and starts each once its parents are done.
+// run finds the shards of a stream, and gives each its turn once its parents are done.
 type run struct {
 	*source
 	in       connectors.Intake
@@ -77,7 +77,10 @@ func (r *run) tend(ctx context.Context, start func(*lane)) error {
 	}
 	for due := time.After(wait); ; {
 		for _, l := range r.lanes {
-			if !l.started && r.ready(l) {
+			if l.early() && r.ready(l) {
+				close(l.turn)
+			}
+			if _, placed := r.from[l.shard]; !l.started && (!l.early() || placed && r.spec.Ahead != nil) {
 				l.started = true
 				r.inherit(l)
 				start(l)

@@ -34,7 +34,7 @@ type sink struct {
 }
 
 func (c *Connector) OpenSink(ctx context.Context, spec connectors.SinkSpec) (connectors.Sink, error) {
-	stream, _, err := c.open(ctx, spec.Name)
+	stream, _, err := c.open(ctx, spec.Name, 0)
 	if err != nil {
 		return nil, err
 	}

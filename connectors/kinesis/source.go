@@ -22,7 +22,7 @@ type source struct {
 }
 
 func (c *Connector) OpenSource(ctx context.Context, spec connectors.SourceSpec) (connectors.Source, error) {
-	stream, info, err := c.open(ctx, spec.Name)
+	stream, info, err := c.open(ctx, spec.Name, staleness(spec))
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +37,15 @@ func (c *Connector) OpenSource(ctx context.Context, spec connectors.SourceSpec) 
 		}
 	}
 	return s, nil
+}
+
+// staleness is how old a description of the stream may be. A browser has just looked at the
+// stream, and opens it again for each window of a page.
+func staleness(spec connectors.SourceSpec) time.Duration {
+	if spec.Ahead != nil {
+		return time.Second
+	}
+	return 0
 }
 
 // fansOut is false for a read with an end, since an event does not say when it
