@@ -15,6 +15,7 @@ import (
 	"sluice/bridge/access"
 	"sluice/bridge/inbox"
 	"sluice/bridge/replay"
+	"sluice/connectors"
 	"sluice/connectors/sandbox"
 	"sluice/nodetest"
 	"sluice/store"
@@ -90,7 +91,7 @@ func TestTraceFollowsARecordAlongTheBridges(t *testing.T) {
 
 	r.post("/bridges/orders/pause", "")
 	r.produce(kgo.KeyStringRecord("cus-3", fmt.Sprintf(`{"id":%q,"total":5}`, "ord-3"+markup)))
-	r.awaitTrace("q=ord-3", "record orders orders:waiting large:filtered")
+	r.awaitTrace("q=ord-3", "record orders large:filtered orders:waiting")
 	if page := r.awaitText("/trace?run=1&q=ord-3", "has not reached it yet, and is paused"); strings.Contains(page.body, "<img src=x") {
 		t.Error("a payload became markup")
 	}
@@ -124,18 +125,37 @@ func TestTraceRefusesWhatItCannotFollow(t *testing.T) {
 func TestTracePairsEqualValuesByTheirKeysAndTimes(t *testing.T) {
 	t.Parallel()
 	w := nodetest.New(t, kfake.SeedTopics(1, "orders", "copy"))
+	producer := must(kgo.NewClient(kgo.SeedBrokers(w.Kafka.Addr()), kgo.DefaultProduceTopic("orders")))
+	defer producer.Close()
+	early := kgo.KeyStringRecord("a", "ping")
+	early.Timestamp = time.Now().Add(-20 * time.Minute)
+	must(0, producer.ProduceSync(t.Context(), early).FirstErr())
 	r := serve(t, w, nodetest.Connections+`bridges:
   copy: {from: "kafka://east/orders", to: "kafka://east/copy", start: "`+time.Now().Add(-10*time.Minute).UTC().Format(time.RFC3339)+`"}
 `, rigOptions{})
-	r.post("/bridges/copy/pause", "")
-	early, carried := kgo.KeyStringRecord("a", "ping"), kgo.KeyStringRecord("b", "ping")
-	early.Timestamp = time.Now().Add(-20 * time.Minute)
-	r.produce(early, carried)
-	// This stands for the bridge's delivery of the second record only.
-	r.post(v1+"/streams/kafka/east/copy/send?lines=records", `{"key":"b","value":"ping"}`)
-	trace := r.awaitTrace("q=ping&until=now", "record orders copy:early", "record orders", "record copy copy")
+	r.produce(kgo.KeyStringRecord("b", "ping"))
+	trace := r.awaitTrace("q=ping&until=now", "record orders copy:early", "record orders", "record copy copy timed")
 	if len(trace.Events[0].Fates) != 1 {
 		t.Errorf("the early record took the other's arrival in %+v", trace.Events)
+	}
+}
+
+func TestTraceTellsAReplaysCopyFromABridges(t *testing.T) {
+	t.Parallel()
+	r := serve(t, nodetest.New(t, kfake.SeedTopics(1, "orders", "copy")), nodetest.Connections+`bridges:
+  copy: {from: "kafka://east/orders", to: "kafka://east/copy"}
+`, rigOptions{})
+	r.post("/bridges/copy/pause", "")
+	r.produce(kgo.KeyStringRecord("a", "ping"))
+	from, to := must(connectors.ParseAddress("kafka://east/orders")), must(connectors.ParseAddress("kafka://east/copy"))
+	job := must(r.node.Replays.Preview(t.Context(), replay.Request{Range: &replay.Range{From: from}, To: to}))
+	must(r.node.Replays.Start(t.Context(), job.ID, replay.Controls{}))
+	r.awaitTrace("q=ping", "record orders copy:waiting", "record copy replay timed")
+	eventually(t, "the replay's end", func() bool { return must(r.node.Replays.Job(t.Context(), job.ID)).State.Ended() })
+
+	r.post("/bridges/copy/resume", "")
+	if trace := r.awaitTrace("q=ping", "record orders", "record copy replay timed", "record copy copy timed"); trace.Events[1].Replay != job.ID {
+		t.Errorf("the earlier copy is not the replay's in %+v", trace.Events)
 	}
 }
 

@@ -3,9 +3,12 @@ package trace
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
+	"sluice/bridge"
 	"sluice/bridge/config"
+	"sluice/bridge/replay"
 	"sluice/connectors"
 	"sluice/store"
 )
@@ -41,31 +44,22 @@ type leg struct {
 // recognised downstream by its value, as the present rules would leave it. The surest pairs
 // are made first, so that a record that never arrived cannot take another's arrival.
 func (r *Run) join(events []*Event) {
-	var legs []leg
+	var sure, doubtful, left []leg
 	for _, e := range events {
-		legs = append(legs, joinLetters(e, events)...)
-	}
-	type carrying struct {
-		*Event
-		bridge string
-	}
-	carried := map[carrying]bool{}
-	for least := sameKeyAndTime; least >= sameValue; least-- {
-		legs = slices.DeleteFunc(legs, func(l leg) bool {
-			next := arrival(events, l.Event, least, l.to, l.Time, l.print)
-			if next == nil || l.filtered {
-				return false
+		for _, l := range joinLetters(e, events) {
+			first := r.carrier(l.bridges[0])
+			switch passed := first.passed(e); {
+			case l.filtered, !passed && first.State == bridge.Paused && first.saved.Generation <= 1:
+				left = append(left, l)
+			case passed && !slices.ContainsFunc(l.bridges[1:], func(name string) bool { return r.carrier(name).State != bridge.Running }):
+				sure = append(sure, l)
+			default:
+				doubtful = append(doubtful, l)
 			}
-			next.Hop, carried[carrying{l.Event, l.bridges[0]}] = hop(l.Event, next), true
-			next.Hop.Bridges = l.bridges
-			return true
-		})
-	}
-	for _, l := range legs {
-		if len(l.bridges) == 1 && !carried[carrying{l.Event, l.bridges[0]}] {
-			l.Fates = append(l.Fates, r.fate(l.Event, l.way))
 		}
 	}
+	carried := map[carrying]bool{}
+	left = append(left, r.joinLegs(sure, events, carried)...)
 	for _, e := range events {
 		switch {
 		case e.Attempt != nil:
@@ -74,6 +68,54 @@ func (r *Run) join(events []*Event) {
 			r.joinRanges(e, events)
 		}
 	}
+	for _, l := range append(left, r.joinLegs(doubtful, events, carried)...) {
+		if len(l.bridges) == 1 && !carried[carrying{l.Event, l.bridges[0]}] {
+			l.Fates = append(l.Fates, r.fate(l.Event, l.way))
+		}
+	}
+	for _, e := range events {
+		slices.SortFunc(e.Fates, func(a, b Fate) int { return strings.Compare(a.Bridge, b.Bridge) })
+	}
+}
+
+// carrying is a record that a bridge was seen to carry.
+type carrying struct {
+	*Event
+	bridge string
+}
+
+// joinLegs returns the legs that lead to no arrival. It takes one that came during a replay
+// only if there is no other.
+func (r *Run) joinLegs(legs []leg, events []*Event, carried map[carrying]bool) []leg {
+	outsideReplays := slices.DeleteFunc(slices.Clone(events), r.duringReplay)
+	for least := sameKeyAndTime; least >= sameValue; least-- {
+		for _, candidates := range [][]*Event{outsideReplays, events} {
+			legs = slices.DeleteFunc(legs, func(l leg) bool {
+				next := arrival(candidates, l.Event, least, l.to, l.Time, l.print)
+				if next != nil {
+					next.Hop, carried[carrying{l.Event, l.bridges[0]}] = hop(l.Event, next), true
+					next.Hop.Bridges = l.bridges
+				}
+				return next != nil
+			})
+		}
+	}
+	return legs
+}
+
+func (r *Run) duringReplay(e *Event) bool {
+	return e.Timed && slices.ContainsFunc(r.jobs, func(j replay.Job) bool {
+		return writesTo(&j, e.Address) && !e.Time.Before(j.StartedAt) && (!j.State.Ended() || !e.Time.After(j.EndedAt))
+	})
+}
+
+func (r *Run) carrier(name string) *carrier {
+	return &r.bridges[slices.IndexFunc(r.bridges, func(b carrier) bool { return b.Name == name })]
+}
+
+// passed reports whether the bridge's checkpoint is beyond a record of its source.
+func (b *carrier) passed(e *Event) bool {
+	return b.saved.Positions[e.place.Lane].Covers(&connectors.Record{Seq: e.place.Seq, Offset: e.place.Offset})
 }
 
 // joinLetters joins a record to its dead letters, and returns the ways of the other bridges.
@@ -111,14 +153,14 @@ func arrival(events []*Event, cause *Event, least int, at connectors.Address, af
 }
 
 func (r *Run) fate(e *Event, w way) Fate {
-	b := r.bridges[slices.IndexFunc(r.bridges, func(b carrier) bool { return b.Name == w.bridges[0] })]
+	b := r.carrier(w.bridges[0])
 	f := Fate{Bridge: b.Name, To: b.To, State: b.State, Outcome: Passed}
 	switch {
 	case e.born.Before(b.Start.Time) && b.saved.Generation <= 1:
 		f.Outcome = Early
 	case w.filtered:
 		f.Outcome = Filtered
-	case !b.saved.Positions[e.place.Lane].Covers(&connectors.Record{Seq: e.place.Seq, Offset: e.place.Offset}):
+	case !b.passed(e):
 		f.Outcome = Waiting
 	case b.saved.Generation > 1 || b.Start.Latest || b.Dedup.By != "" || b.Delivery == config.AtMostOnce:
 		f.Outcome = Behind

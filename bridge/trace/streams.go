@@ -16,6 +16,9 @@ const maxWays = 100
 
 // searchStream reads every lane, since a key's lane depends on who wrote it.
 func (r *Run) searchStream(ctx context.Context, i int, a connectors.Address) {
+	if r.turns.Acquire(ctx, 1) == nil { // Otherwise the search ends at once, and says why.
+		defer r.turns.Release(1)
+	}
 	var found []*Event
 	q := search.Query{From: a, Where: r.query.where(), Since: r.query.Since, Until: r.query.Until, EveryLane: true, Limit: MaxSightings, Patient: true}
 	coverage, err := r.opts.Search.Search(ctx, q, search.Observer{
@@ -61,13 +64,15 @@ func (r *Run) follow(ctx context.Context, ways []way, from way, record connector
 	return ways
 }
 
+func writesTo(j *replay.Job, a connectors.Address) bool {
+	return slices.ContainsFunc(j.Legs, func(l replay.Leg) bool { return l.To == a })
+}
+
 // time asks when the records arrived, in a stream that Sluice writes to. Elsewhere a
 // record's own time is when it was written.
 func (r *Run) time(ctx context.Context, a connectors.Address, events []*Event) {
 	written := slices.ContainsFunc(r.bridges, func(b carrier) bool { return b.To == a }) ||
-		slices.ContainsFunc(r.jobs, func(j replay.Job) bool {
-			return slices.ContainsFunc(j.Legs, func(l replay.Leg) bool { return l.To == a })
-		})
+		slices.ContainsFunc(r.jobs, func(j replay.Job) bool { return writesTo(&j, a) })
 	connector, _ := r.opts.Directory.Connector(a) // without one, there are no events
 	keeper, keeps := connector.(connectors.Timekeeper)
 	var group errgroup.Group

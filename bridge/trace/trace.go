@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"sluice/bridge"
 	"sluice/bridge/inbox"
@@ -29,8 +30,8 @@ const (
 	MaxTime = 45 * time.Second
 	// MaxText bounds what is looked for, in bytes.
 	MaxText = 1024
-	// atOnce is how many streams a trace reads at a time.
-	atOnce = 4
+	// atOnce is how many streams all traces read at a time. It leaves places to searches.
+	atOnce = search.MaxSearches / 2
 	// recentJobs is how many of the newest replays a trace considers.
 	recentJobs = 200
 )
@@ -85,6 +86,8 @@ type Run struct {
 	query Query
 	stop  context.CancelFunc
 	done  chan struct{}
+	// turns is shared by all traces.
+	turns *semaphore.Weighted
 
 	// These are as they stood before anything was read, so that a record that a bridge
 	// is past cannot have arrived after its destination was searched.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -21,7 +23,8 @@ var ErrBusy = errors.New("too many traces are under way: try again when one has 
 
 // Tracer runs traces. It is safe for concurrent use.
 type Tracer struct {
-	opts Options
+	opts  Options
+	turns *semaphore.Weighted
 	// life ends when Run does.
 	life    context.Context
 	end     context.CancelFunc
@@ -41,7 +44,7 @@ type kept struct {
 
 // New reaches nothing.
 func New(opts Options) *Tracer {
-	t := &Tracer{opts: opts}
+	t := &Tracer{opts: opts, turns: semaphore.NewWeighted(atOnce)}
 	t.life, t.end = context.WithCancel(context.Background())
 	return t
 }
@@ -71,7 +74,7 @@ func (t *Tracer) Start(ctx context.Context, name string, q Query) (*Run, error) 
 	if t.active >= MaxRuns || t.life.Err() != nil {
 		return nil, ErrBusy
 	}
-	r := &Run{opts: t.opts, query: q, done: make(chan struct{})}
+	r := &Run{opts: t.opts, query: q, turns: t.turns, done: make(chan struct{})}
 	if err := r.plan(ctx); err != nil {
 		return nil, err
 	}
