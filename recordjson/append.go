@@ -88,7 +88,11 @@ func appendString(dst, b []byte) (_ []byte, ok bool) {
 	for i := 0; i < len(b); i++ {
 		switch c := b[i]; {
 		case plain[c]:
-			dst = append(dst, c)
+			from := i
+			for i+1 < len(b) && plain[b[i+1]] {
+				i++
+			}
+			dst = append(dst, b[from:i+1]...)
 		case c == '"' || c == '\\':
 			dst = append(dst, '\\', c)
 		case c == '\n':

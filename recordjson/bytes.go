@@ -1,6 +1,10 @@
 package recordjson
 
-import "encoding/json"
+import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+)
 
 // Bytes is a field beside a record that loses nothing: a string if it is UTF-8, and
 // otherwise {"base64": "…"}.
@@ -21,16 +25,15 @@ func (b Bytes) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (b *Bytes) UnmarshalJSON(text []byte) error {
-	if text[0] == '{' {
+	switch text[0] {
+	case '{':
 		var field binaryField
 		err := Decode(text, &field)
 		*b = field.Base64
 		return err
+	case '"', 'n':
+		*b = decode(text, nil)
+		return nil
 	}
-	var s *string
-	err := json.Unmarshal(text, &s)
-	if *b = nil; s != nil {
-		*b = []byte(*s)
-	}
-	return err
+	return errors.New("something other than a string")
 }

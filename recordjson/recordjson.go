@@ -7,24 +7,26 @@ package recordjson
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"sluice/connectors"
 )
 
 // pair is a record's or a header's key and value.
 type pair struct {
-	Key         json.RawMessage `json:"key,omitempty"`
-	KeyBase64   []byte          `json:"key_base64,omitempty"`
-	Value       json.RawMessage `json:"value,omitempty"`
-	ValueBase64 []byte          `json:"value_base64,omitempty"`
+	Key         jsontext.Value `json:"key,omitempty"`
+	KeyBase64   []byte         `json:"key_base64,omitempty"`
+	Value       jsontext.Value `json:"value,omitempty"`
+	ValueBase64 []byte         `json:"value_base64,omitempty"`
 }
 
 // Line is a record's JSON form. A type that embeds it adds fields to the line.
@@ -52,15 +54,21 @@ func NewLine(lane string, r *connectors.Record) Line {
 	return l
 }
 
+var (
+	// writing keeps a null and the escapes that a line has.
+	writing = json.JoinOptions(jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
+	// reading takes what people type: any letter case, a repeated name, half a surrogate pair.
+	reading = json.JoinOptions(json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true), jsonv1.ParseBytesWithLooseRFC4648(true))
+)
+
 // Encode adds a Line, or a type that embeds one, to dst, with no line end.
 func Encode(dst []byte, line any) ([]byte, error) {
 	out := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(line); err != nil {
+	if err := json.MarshalWrite(out, line, writing); err != nil {
 		return dst, err
 	}
-	return out.Bytes()[:out.Len()-1], nil
+	return out.Bytes(), nil
 }
 
 func encodePair(key, value []byte) (p pair) {
@@ -69,9 +77,9 @@ func encodePair(key, value []byte) (p pair) {
 	return p
 }
 
-func encode(b []byte) (text json.RawMessage, binary []byte) {
+func encode(b []byte) (text jsontext.Value, binary []byte) {
 	if b == nil {
-		return json.RawMessage("null"), nil
+		return jsontext.Value("null"), nil
 	}
 	if text, ok := appendString(make([]byte, 0, len(b)+len(b)/4+2), b); ok {
 		return text, nil
@@ -129,27 +137,34 @@ func (l *Line) Record() (_ connectors.Record, err error) {
 var errNotUTF8 = errors.New("the line is not UTF-8: give other bytes as value_base64")
 
 // Decode reads text into a Line, or a type that embeds one, and refuses unknown fields.
-func Decode(text []byte, line any) (err error) {
+func Decode(text []byte, line any) error {
 	if !utf8.Valid(text) {
 		return errNotUTF8
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(line); err == nil {
-		if _, next := decoder.Token(); !errors.Is(next, io.EOF) {
-			err = errors.New("more follows the object: end each with LF or CRLF")
-		}
-	}
-	if bad, ok := errors.AsType[*time.ParseError](err); ok {
-		return fmt.Errorf("%.40q is not a time such as 2026-03-01T12:00:00Z or 2026-03-01T13:00:00+01:00", bad.Value)
-	}
+	err := json.Unmarshal(text, line, reading)
 	if err != nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
 		return errors.New("it starts a JSON list: put each object on a line of its own, as jq -c '.[]' does")
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("an unexpected %s", mismatch.Value)
-		if mismatch.Field != "" {
-			err = fmt.Errorf("%w in %q", err, mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:])
+	return explain(err, text)
+}
+
+// explain words an error without the names of Go's types.
+func explain(err error, text []byte) error {
+	if bad, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%.40q is not a time such as 2026-03-01T12:00:00Z or 2026-03-01T13:00:00+01:00", bad.Value)
+	}
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		field := wrong.JSONPointer.LastToken()
+		if errors.Is(wrong.Err, json.ErrUnknownName) {
+			return fmt.Errorf("unknown field %.40q", field)
+		}
+		kinds := map[jsontext.Kind]string{'{': "object", '[': "list", '"': "string", '0': "number", 't': "true", 'f': "false"}
+		if err = cmp.Or(wrong.Err, fmt.Errorf("an unexpected %s", kinds[wrong.JSONKind])); field != "" {
+			err = fmt.Errorf("%w in %.40q", err, field)
+		}
+	} else if broken, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if err = broken.Err; jsontext.Value(text[:broken.ByteOffset]).IsValid(reading) {
+			err = errors.New("more follows the object: end each with LF or CRLF")
 		}
 	}
 	return err
@@ -162,15 +177,15 @@ func (p pair) decode() (key, value []byte, err error) {
 	return decode(p.Key, p.KeyBase64), decode(p.Value, p.ValueBase64), nil
 }
 
-func decode(text json.RawMessage, binary []byte) []byte {
-	var s *string
-	switch {
-	case text == nil:
+func decode(text jsontext.Value, binary []byte) []byte {
+	switch text.Kind() {
+	case 0:
 		return binary
-	case json.Unmarshal(text, &s) != nil:
-		return text
-	case s == nil:
+	case 'n':
 		return nil
+	case '"':
+		b, _ := jsontext.AppendUnquote(make([]byte, 0, len(text)), text) // Half a surrogate pair becomes U+FFFD.
+		return b
 	}
-	return append([]byte{}, *s...)
+	return text
 }
