@@ -142,12 +142,13 @@ CREATE TABLE letter_bodies (
     has_key      BOOLEAN NOT NULL,
     tombstone    BOOLEAN NOT NULL,
     record_key   BLOB,
-    detail       TEXT NOT NULL,
-    -- Names and values in turn, each after a varint: its length plus one, or 0 for no value.
-    headers      BLOB,
-    value        BLOB,
     -- JSON: what another system's letter says of the records that failed.
-    foreign_part BLOB
+    foreign_part BLOB,
+    value        BLOB,
+    -- Names and values in turn, each after a varint: its length plus one, or 0 for no value.
+    -- These and the detail hold stack traces, and come last so that a filter need not pass them.
+    headers      BLOB,
+    detail       TEXT NOT NULL
 );
 
 -- The dead-letter queues of other systems that have been loaded.

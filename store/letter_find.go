@@ -77,8 +77,18 @@ func (s *Store) findBetween(ctx context.Context, f Filter, groups []Group, above
 		ids[i] = groups[i].ID
 	}
 	since, until := f.span()
-	err = s.reads.SelectContext(ctx, &hits, `SELECT id, group_id AS "group"`+f.where()+` AND group_id IN `+idList(ids), f.State, above, below, since, until)
-	return newestFirst(hits), err
+	rows, err := s.reads.QueryContext(ctx, `SELECT id, group_id`+f.where()+` AND group_id IN `+idList(ids), f.State, above, below, since, until)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var h Hit
+	for into := []any{&h.ID, &h.Group}; rows.Next(); hits = append(hits, h) {
+		if err := rows.Scan(into...); err != nil {
+			return nil, err
+		}
+	}
+	return newestFirst(hits), rows.Err()
 }
 
 // findByGroup asks each group for its newest, and once the page is full only for those that beat it.

@@ -135,19 +135,20 @@ func (s *Store) Letters(ctx context.Context, ids []int64) ([]DeadLetter, error) 
 	return inOrder(ids, byID, func(l *DeadLetter) bool { return l.join(groups[l.Group]) }), nil
 }
 
-// Chunk returns how many of the first ids to read together: at least one, at most
-// 1,000, and no more than come to about 4 MiB.
+// The most that is read together.
+const chunkLetters, chunkBytes = 1000, 4 << 20
+
+// Chunk returns how many of the first ids to read together, which is at least one.
 func (s *Store) Chunk(ctx context.Context, ids []int64) (int, error) {
-	const most, bytes = 1000, 4 << 20
-	for n := min(len(ids), most); n > 1; {
+	for n := min(len(ids), chunkLetters); n > 1; {
 		var size int64
 		if err := s.reads.GetContext(ctx, &size, `SELECT coalesce(sum(size), 0) FROM dead_letters WHERE id IN `+idList(ids[:n])); err != nil {
 			return 0, fmt.Errorf("measure dead letters: %w", err)
 		}
-		if size <= bytes {
+		if size <= chunkBytes {
 			return n, nil
 		}
-		n = min(n/2, int(int64(n)*bytes/size))
+		n = min(n/2, int(int64(n)*chunkBytes/size))
 	}
 	return min(len(ids), 1), nil
 }

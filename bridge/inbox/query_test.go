@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,6 +42,10 @@ func TestPagesAndSelectAgree(t *testing.T) {
 	letters[2].Record.Headers = []connectors.Header{{Key: "trace", Value: []byte("über")}}
 	letters[3].Record.Value = []byte("a pointer")
 	letters[3].Parts = []store.Part{{Record: connectors.Record{Value: []byte(`{"n":-1,"at":"ÜBER"}`)}}}
+	letters[4].Record.Time, letters[4].Record.Key, letters[5].Record.Value = time.Unix(77, 0), nil, nil
+	for i := 600; i < 610; i++ {
+		letters[i].Detail = strings.Repeat("x", 500<<10)
+	}
 	in, _ := offline(t, letters)
 	for _, c := range []struct {
 		query inbox.Query
@@ -51,6 +56,12 @@ func TestPagesAndSelectAgree(t *testing.T) {
 		{inbox.Query{Text: "C-69"}, 11},
 		{inbox.Query{Expr: "value.n < 0"}, 1},
 		{inbox.Query{Expr: `error.contains("Limit")`}, 1},
+		{inbox.Query{Expr: `error.size() > 1000`}, 10},
+		{inbox.Query{Expr: `key == "c-7" || key == null`}, 3},
+		{inbox.Query{Expr: `"trace" in headers`}, 1},
+		{inbox.Query{Expr: `time == timestamp(77)`}, 1},
+		{inbox.Query{Expr: `text == null`}, 1},
+		{inbox.Query{Filter: store.Filter{Groups: []int64{1}}, Expr: "value.n > 3"}, 232},
 		{inbox.Query{Text: "refused", Expr: "value.n >= 100"}, 200},
 		{inbox.Query{Filter: store.Filter{Bridge: "other"}, Text: "n"}, 0},
 	} {
