@@ -7,6 +7,7 @@ import (
 
 	"sluice/bridge/access"
 	"sluice/connectors"
+	"sluice/store"
 )
 
 // Caller is who a page is rendered for. Pages hide what the caller cannot use, and the routes
@@ -17,6 +18,8 @@ type Caller struct {
 	Opens func(path string) bool
 	// Locate answers from memory, or within a moment.
 	Locate func(connection string) Whereabouts
+	// ReplayUses returns the connections that a replay of some letters reads and writes.
+	ReplayUses func(store.Kinship) []string
 }
 
 // Whereabouts is where a connection leads. What does not apply or is not known is empty.
@@ -51,6 +54,16 @@ func may(ctx context.Context, role access.Role, connections ...string) bool {
 
 func mayAt(ctx context.Context, role access.Role, addresses ...connectors.Address) bool {
 	return caller(ctx).MayAt(role, addresses...)
+}
+
+// lackToMove is what the caller lacks to replay letters in a state, or to restore them. It is
+// empty if that is nothing.
+func lackToMove(ctx context.Context, state store.State, k store.Kinship) string {
+	c := caller(ctx)
+	if resolved(state) || !c.May(access.Operator) || c.May(access.Operator, access.Everywhere) {
+		return c.Lack(access.Operator, access.ConnectionsOf(k.Addresses()...)...)
+	}
+	return c.Lack(access.Operator, c.ReplayUses(k)...)
 }
 
 func locate(ctx context.Context, connections []string) (all []Whereabouts) {

@@ -98,7 +98,7 @@ func draftPage(d DraftData, j *replay.Job) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		replays, acts := j.Request.Action == replay.Replay, steers(ctx, j, d.Groups)
+		replays, acts := j.Request.Action == replay.Replay, steers(ctx, d.Fleet, j, d.Groups)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<div class=\"heading\"><div><p class=\"crumbs\"><a href=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

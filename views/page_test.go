@@ -114,7 +114,7 @@ func TestWorstLanesComeFirst(t *testing.T) {
 func TestLetterOfARemovedBridgeDoesNotLinkToIt(t *testing.T) {
 	l := &store.DeadLetter{Failure: store.Failure{Kinship: store.Kinship{Bridge: "gone"}}}
 	page := rendered(t, Letter(LetterData{Letter: l, Record: &l.Record}))
-	if strings.Contains(page, "/bridges/gone") || !strings.Contains(page, "no longer in the config file") {
+	if strings.Contains(page, "/bridges/gone") || !strings.Contains(page, "no longer defined") {
 		t.Error(page)
 	}
 }

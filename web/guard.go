@@ -54,7 +54,7 @@ func (g guarded) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	var err error
 	v.who, err = identify(r.Context())
 	ctx := context.WithValue(r.Context(), visitKey{}, v)
-	r = r.WithContext(views.WithCaller(ctx, views.Caller{Principal: v.who, Opens: v.opens(g.table), Locate: g.locate}))
+	r = r.WithContext(views.WithCaller(ctx, views.Caller{Principal: v.who, Opens: v.opens(g.table), Locate: g.locate, ReplayUses: g.replayUses}))
 	defer g.record(w, r)
 	if e := g.checkSite(r); e != nil {
 		turnAway(w, r, e)

@@ -43,17 +43,10 @@ func needOf(r *http.Request) access.Role { return visitOf(r).route.need }
 
 // allow refuses the request unless its caller has the role on every one of the connections.
 func allow(r *http.Request, role access.Role, connections ...string) error {
-	p := who(r)
-	if p.May(role, connections...) {
-		return nil
+	if lack := who(r).Lack(role, connections...); lack != "" {
+		return forbidden("this needs %s, which an admin can give you", lack)
 	}
-	where := ""
-	if slices.Contains(connections, access.Everywhere) {
-		where = " on all connections"
-	} else if p.May(role) {
-		where = " on a connection where you do not have it"
-	}
-	return forbidden("this needs the %s role%s: you are %s", role, where, cmp.Or(p.Grants.String(), "without a role"))
+	return nil
 }
 
 // allowAt is allow for the connections of some addresses.

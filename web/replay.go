@@ -18,6 +18,11 @@ func (s *server) preview(r *http.Request, req replay.Request) (replay.Job, error
 	if err := s.vet(r, access.Operator, &req.Letters.Filter); err != nil {
 		return replay.Job{}, err
 	}
+	// "All" is all that the caller may replay. Letters that are named are refused instead.
+	if f := &req.Letters.Filter; f.Within != nil && cmp.Or(req.Action, replay.Replay) == replay.Replay && req.To.IsZero() && len(f.IDs)+len(f.Groups) == 0 {
+		p := who(r)
+		f.Within = func(k store.Kinship) bool { return p.May(access.Operator, s.replayUses(k)...) }
+	}
 	// A preview reaches these, so they are checked before it. Its legs may lead elsewhere.
 	var named []string
 	if !req.To.IsZero() {

@@ -76,6 +76,12 @@ func (s *server) within(r *http.Request, role access.Role) func(store.Kinship) b
 	return func(k store.Kinship) bool { return p.MayAt(role, k.Addresses()...) }
 }
 
+// replayUses returns the connections that a replay of some letters reads and writes, unless it
+// is given a destination.
+func (s *server) replayUses(k store.Kinship) []string {
+	return append(access.ConnectionsOf(k.Addresses()...), s.usedBy(s.Replays.Through(k), access.Operator)...)
+}
+
 // unresolved counts the dead letters that the caller may know of, by bridge.
 func (s *server) unresolved(r *http.Request) (views.Unresolved, error) {
 	within := s.within(r, access.Viewer)

@@ -204,6 +204,17 @@ bridges:
 			t.Errorf("%s offers the wrong operator its button", path)
 		}
 	}
+	seesAll := r.in(r.admit("sees-all", access.Grant{Role: access.Viewer}, access.Grant{Role: access.Operator, Connections: []string{"east"}}))
+	for _, path := range []string{"/dead-letters", "/groups/1", "/dead-letters/1"} {
+		const button = `value="replay"`
+		seesAll.shows(path, "the operator role on other")
+		if strings.Contains(ends.shows(path, "the operator role on another connection").body, button) || !strings.Contains(all.get(path).body, button) {
+			t.Errorf("%s offers the wrong operator a replay", path)
+		}
+	}
+	if draft := decode[web.Replay](ends.post(v1+"/replays", "{}")); *draft.Total != 0 {
+		t.Errorf("all that may be replayed is %d letters", *draft.Total)
+	}
 	for _, call := range [][2]string{
 		{"/replays", `{"letters":{"groups":[1]}}`}, {"/dead-letters/import", export},
 		{"/bridges/orders/pause", ""}, {"/bridges/checked/pause", ""}, {"/families/family/pause", ""},

@@ -2,6 +2,7 @@ package access
 
 import (
 	"slices"
+	"strings"
 
 	"sluice/connectors"
 	"sluice/store"
@@ -22,6 +23,25 @@ type Principal struct {
 // on any connection. Everywhere stands for all that there are and will be.
 func (p Principal) May(role Role, connections ...string) bool {
 	return p.Grants.Highest() >= role && !slices.ContainsFunc(connections, func(name string) bool { return p.Grants.On(name) < role })
+}
+
+// Lack words what May finds missing, as in "the operator role on prod", or is empty. It names
+// connections only to someone who may see them all.
+func (p Principal) Lack(role Role, connections ...string) string {
+	if p.May(role, connections...) {
+		return ""
+	}
+	lack := "the " + role.String() + " role"
+	switch {
+	case slices.Contains(connections, Everywhere):
+		return lack + " on all connections"
+	case !p.May(role):
+		return lack
+	case !p.May(Viewer, connections...):
+		return lack + " on another connection"
+	}
+	names := slices.DeleteFunc(slices.Sorted(slices.Values(connections)), func(name string) bool { return p.May(role, name) })
+	return lack + " on " + strings.Join(slices.Compact(names), " and ")
 }
 
 // MayAt is May for the connections of some addresses.

@@ -1,6 +1,9 @@
 package replay
 
-import "sluice/connectors"
+import (
+	"sluice/connectors"
+	"sluice/store"
+)
 
 // Addresses returns all that the job's legs read from and write to. Some may be zero.
 func (j *Job) Addresses() []connectors.Address {
@@ -10,3 +13,7 @@ func (j *Job) Addresses() []connectors.Address {
 	}
 	return all
 }
+
+// Through names the bridge whose rules a replay applies to some letters unless it is given a
+// destination, or is empty.
+func (m *Manager) Through(k store.Kinship) string { return m.legOf(Request{Action: Replay}, k).Bridge }

@@ -131,7 +131,7 @@ func TestUserAndTokenCommands(t *testing.T) {
 	w.awaitState(serve.url(), "b", "running")
 	serve.client("bridge rewind b --to earliest").prints(`connection k leads to 127\.0\.0\.1`, "connection a leads to account 000000000000, region us-east-1")
 	serve.as("operator:k")
-	serve.client("bridge pause b").fails("needs the operator role on a connection where you do not have it")
+	serve.client("bridge pause b").fails("needs the operator role on another connection")
 	serve.client("token create wider --role operator").fails("cannot do more than you can")
 	id := serve.client("token list").prints(`test +operator:k +SLUICE_ADMIN_TOKEN`).await(`\n(\d+) +test`)
 	serve.client("token revoke", id).prints("is revoked")
