@@ -31,6 +31,11 @@ type Traits struct {
 	// Log systems keep records and are read from a position. The others hand
 	// out messages until they are deleted.
 	Log bool
+	// Sequenced logs place a record by a sequence number, and have no offsets to count. Their
+	// lag is an iterator's age.
+	Sequenced bool
+	// Queue systems hold the messages at the address itself, to be counted, received and deleted.
+	Queue bool
 	// Transactional systems commit records and a checkpoint together.
 	Transactional bool
 	// Headers is whether a raw record keeps its headers there.
@@ -50,11 +55,11 @@ var traits = map[Kind]Traits{
 		name: regexp.MustCompile(`^[\w.-]{1,249}$`), nameRule: "up to 249 letters, digits, dots, hyphens and underscores",
 	},
 	Kinesis: {
-		Title: "Kinesis", Noun: "stream", Lane: "shard", Connection: "aws", Log: true,
+		Title: "Kinesis", Noun: "stream", Lane: "shard", Connection: "aws", Log: true, Sequenced: true,
 		name: regexp.MustCompile(`^[\w.-]{1,128}$`), nameRule: "up to 128 letters, digits, dots, hyphens and underscores",
 	},
 	SQS: {
-		Title: "SQS", Noun: "queue", Lane: "queue", Connection: "aws", Headers: true,
+		Title: "SQS", Noun: "queue", Lane: "queue", Connection: "aws", Queue: true, Headers: true,
 		name: regexp.MustCompile(`^([\w-]{1,80}|[\w-]{1,75}\.fifo)$`), nameRule: "up to 80 letters, digits, hyphens and underscores, and may end in .fifo",
 	},
 	SNS: {

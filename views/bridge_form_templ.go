@@ -42,24 +42,30 @@ func BridgeForm(d BridgeFormData) *Page {
 	return &Page{title: title, section: overviewSection, fleet: d.Fleet, still: bridgeForm(d, title, groups)}
 }
 
-// isNot reports whether an end has been chosen, and is of none of the kinds.
-func (d BridgeFormData) isNot(end string, kinds ...connectors.Kind) bool {
+// kind is that of an end, and is empty until one is chosen.
+func (d BridgeFormData) kind(end string) connectors.Kind {
 	scheme, _, chosen := strings.Cut(strings.ToLower(strings.TrimSpace(d.Get(end))), "://")
-	return chosen && !slices.Contains(kinds, connectors.Kind(scheme))
+	return connectors.Kind(when(chosen, scheme))
+}
+
+// isNot reports whether an end has been chosen, and is of another kind.
+func (d BridgeFormData) isNot(end string, kind connectors.Kind) bool {
+	return d.kind(end) != "" && d.kind(end) != kind
 }
 
 func (d BridgeFormData) groups() []inputGroup {
-	noMessages := d.isNot("to", connectors.SQS, connectors.SNS)
+	from, to := d.kind("from"), d.kind("to")
+	noMessages := to.Traits().Log
 	common := []input{
 		{path: "from", label: "From", example: "kafka://prod/orders", suggestions: d.Known, class: "end", hint: "Type to search what exists. A name such as orders-* covers many."},
 		{path: "except", label: "Except", example: "*-dlq, orders-test", idle: !config.IsPattern(d.Get("from")), hint: "Names or patterns to leave out."},
 		{path: "to", label: "To", example: "sqs://prod/orders", suggestions: d.Known, class: "end", hint: "After a pattern, {name} stands for the source's name, and {match} for what the * matched."},
-		{path: "create", label: "Create it if it is missing", hint: "With the system's defaults.", idle: d.Get("to") != "" && !d.isNot("to", connectors.Lake)},
+		{path: "create", label: "Create it if it is missing", hint: "With the system's defaults.", idle: to == connectors.Lake},
 		{path: "format", label: "Format", class: "half", hint: "Raw is the payload as it is. An envelope holds the whole record.", choices: []choice{
 			{"", "Default"}, {string(connectors.Raw), "Raw"}, {string(connectors.Envelope), "Envelope (CloudEvents)"},
 		}},
 		{path: "start", label: "Start", class: "half", example: "earliest", suggestions: []string{"earliest", "latest"}, hint: "earliest, latest, or a date or time.",
-			idle: d.isNot("from", connectors.Kafka, connectors.Kinesis, connectors.Lake)},
+			idle: from != "" && !from.Traits().Log},
 		{path: "filter", label: "Filter", example: "value.total > 100", hint: "Optional. Only the records that meet it are sent."},
 	}
 	if d.Version == 0 {
@@ -129,7 +135,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(homeURL(d.Definition)).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 102, Col: 36}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 108, Col: 36}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 			if templ_7745c5c3_Err != nil {
@@ -142,7 +148,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(d.Name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 102, Col: 47}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 108, Col: 47}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 			if templ_7745c5c3_Err != nil {
@@ -165,7 +171,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 		var templ_7745c5c3_Var4 string
 		templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(title)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 107, Col: 14}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 113, Col: 14}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 		if templ_7745c5c3_Err != nil {
@@ -198,7 +204,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var5 string
 			templ_7745c5c3_Var5, templ_7745c5c3_Err = templruntime.NewAttributeExpression(base + "/versions").ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 116, Col: 47}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 122, Col: 47}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var5)
 			if templ_7745c5c3_Err != nil {
@@ -216,7 +222,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(base + "/delete").ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 118, Col: 46}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 124, Col: 46}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 				if templ_7745c5c3_Err != nil {
@@ -257,7 +263,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var7 string
 			templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(action).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 130, Col: 67}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 136, Col: 67}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 			if templ_7745c5c3_Err != nil {
@@ -270,7 +276,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(base + "/preview").ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 130, Col: 120}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 136, Col: 120}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 			if templ_7745c5c3_Err != nil {
@@ -283,7 +289,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression(NewBridgeURL + "/ends").ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 130, Col: 161}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 136, Col: 161}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 			if templ_7745c5c3_Err != nil {
@@ -296,7 +302,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression(base + "/preview").ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 131, Col: 89}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 137, Col: 89}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 			if templ_7745c5c3_Err != nil {
@@ -309,7 +315,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression(d.Version).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 132, Col: 56}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 138, Col: 56}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var11)
 			if templ_7745c5c3_Err != nil {
@@ -358,7 +364,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var13 string
 			templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(cmp.Or(when(d.Version == 0, "Start the bridge"), "Save"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 142, Col: 110}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 148, Col: 110}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 			if templ_7745c5c3_Err != nil {
@@ -371,7 +377,7 @@ func bridgeForm(d BridgeFormData, title string, groups []inputGroup) templ.Compo
 			var templ_7745c5c3_Var14 string
 			templ_7745c5c3_Var14, templ_7745c5c3_Err = templruntime.NewAttributeExpression(base + "/preview").ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 143, Col: 72}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_form.templ`, Line: 149, Col: 72}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var14)
 			if templ_7745c5c3_Err != nil {

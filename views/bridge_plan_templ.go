@@ -364,7 +364,7 @@ func plannedRoute(p *BridgePlan, promised bridge.Promise) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				var templ_7745c5c3_Var14 string
-				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(cmp.Or(when(p.Bridge.From.Kind == connectors.SQS, "Each message is deleted from the queue once it is delivered, so no other reader gets it."),
+				templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(cmp.Or(when(p.Bridge.From.Kind.Traits().Queue, "Each message is deleted from the queue once it is delivered, so no other reader gets it."),
 					when(p.Bridge.Queue == "", "Sluice creates a queue and subscribes it to the topic."), "Each message is deleted from the subscribed queue once it is delivered."))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `bridge_plan.templ`, Line: 141, Col: 166}

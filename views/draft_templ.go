@@ -73,7 +73,7 @@ func (d DraftData) consequence() string {
 	case d.empty():
 		return "Nothing matches, or another job has taken it all."
 	case j.Request.Action == replay.Discard:
-		return "They are not sent" + when(touchesSQS(j), ", and those still in a queue are deleted from it") +
+		return "They are not sent" + when(receives(j), ", and those still in a queue are deleted from it") +
 			". Sluice's copies can be restored for " + span(d.Retention) + ", until about " + minute(time.Now().Add(d.Retention)) + "."
 	case j.Request.Action == replay.Restore:
 		return "They become open letters again, from Sluice's copy. Nothing is sent."
@@ -637,9 +637,9 @@ func startForm(d DraftData, j *replay.Job) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var26 string
-				templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(when(touchesSQS(j), "Receiving hides messages for a moment, and raises their receive counts."))
+				templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(when(receives(j), "Receiving hides messages for a moment, and raises their receive counts."))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `draft.templ`, Line: 183, Col: 100}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `draft.templ`, Line: 183, Col: 98}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 				if templ_7745c5c3_Err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"sluice/bridge/replay"
 	"sluice/codec"
-	"sluice/connectors"
 )
 
 // trialSize is how many records "Try first" sends.
@@ -61,8 +60,8 @@ func refused(j *replay.Job) bool {
 	return slices.ContainsFunc(j.Legs, func(l replay.Leg) bool { return l.Refusal != "" })
 }
 
-func touchesSQS(j *replay.Job) bool {
-	return slices.ContainsFunc(j.Legs, func(l replay.Leg) bool { return l.Queue.Kind == connectors.SQS })
+func receives(j *replay.Job) bool {
+	return slices.ContainsFunc(j.Legs, func(l replay.Leg) bool { return l.Queue.Kind.Traits().Queue })
 }
 
 // terms lists what narrows a job's set within its groups or its stream, and what

@@ -901,7 +901,7 @@ func loadButtons(q *inbox.Queue, id string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if q.Address.Kind == connectors.SQS {
+		if q.Address.Kind.Traits().Queue {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 64, "<details class=\"popover\"><summary class=\"button\">Take custody…</summary><div><p>This copies all messages, now about ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

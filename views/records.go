@@ -125,7 +125,7 @@ func (d *RecordsData) replayURL() string {
 func (d *RecordsData) laneWord() string { return capital(d.Address.Kind.Traits().Lane) }
 
 func (d *RecordsData) placeWord() string {
-	if d.Address.Kind == connectors.Kinesis {
+	if d.Address.Kind.Traits().Sequenced {
 		return "Sequence number"
 	}
 	return "Offset"

@@ -11,8 +11,6 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"strings"
-
-	"sluice/connectors"
 )
 
 func reloadWithoutScript() templ.Component {
@@ -65,13 +63,14 @@ func recordsPage(d *RecordsData) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		switch d.Address.Kind {
-		case connectors.SQS:
+		t := d.Address.Kind.Traits()
+		switch {
+		case t.Queue:
 			templ_7745c5c3_Err = queueRecords(d).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case connectors.SNS:
+		case !t.Log:
 			templ_7745c5c3_Err = topicRecords(d).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

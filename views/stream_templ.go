@@ -62,7 +62,7 @@ type StreamLink struct {
 func (d StreamData) Bridges() Fleet {
 	a := d.Stream.Address
 	return d.Fleet.where(func(b *bridge.Status) bool {
-		return b.From == a || b.To == a || a.Kind == connectors.SQS && b.From.Connection == a.Connection && b.Queue == a.Name
+		return b.From == a || b.To == a || a.Kind.Traits().Queue && b.From.Connection == a.Connection && b.Queue == a.Name
 	})
 }
 
@@ -197,7 +197,7 @@ func streamStats(d StreamData, s *catalog.Stream) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		t := s.Address.Kind.Traits()
 		switch {
-		case s.Address.Kind == connectors.SQS:
+		case t.Queue:
 			templ_7745c5c3_Err = figureStat("Waiting", figure(s.Depth, func(d connectors.Depth) string { return count(d.Visible) })).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -222,7 +222,7 @@ func streamStats(d StreamData, s *catalog.Stream) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case s.Address.Kind == connectors.SNS:
+		case !t.Log:
 			templ_7745c5c3_Err = figureStat("Published", figure(s.In, rate)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -235,8 +235,8 @@ func streamStats(d StreamData, s *catalog.Stream) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case s.Address.Kind == connectors.Kinesis:
-			templ_7745c5c3_Err = figureStat("Open shards", cmp.Or(when(s.Lanes == 0, unknown), exact(s.Lanes))).Render(ctx, templ_7745c5c3_Buffer)
+		case t.Sequenced:
+			templ_7745c5c3_Err = figureStat("Open "+t.Lane+"s", cmp.Or(when(s.Lanes == 0, unknown), exact(s.Lanes))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -320,7 +320,7 @@ func streamStats(d StreamData, s *catalog.Stream) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if s.Address.Kind != connectors.SNS {
+		if t.Log || t.Queue {
 			templ_7745c5c3_Err = figureStat("Retention", retentionOf(s.StreamInfo)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
