@@ -246,7 +246,7 @@ func whereabouts(connections ...string) templ.Component {
 					}
 				}
 				if w.AWS && w.Account == "" {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<span class=\"warn toned\">account not known, since AWS has not answered</span> ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<span class=\"warn toned\">account not known</span> ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -62,7 +62,7 @@ func (d BridgeFormData) groups() []inputGroup {
 		{path: "to", label: "To", example: "sqs://prod/orders", suggestions: d.Known, class: "end", hint: "After a pattern, {name} stands for the source's name, and {match} for what the * matched."},
 		{path: "create", label: "Create it if it is missing", hint: "With the system's defaults.", idle: to == connectors.Lake},
 		{path: "format", label: "Format", class: "half", hint: "Raw is the payload as it is. An envelope holds the whole record.", choices: []choice{
-			{"", "Default"}, {string(connectors.Raw), "Raw"}, {string(connectors.Envelope), "Envelope (CloudEvents)"},
+			{"", cmp.Or(when(to != "" && !to.Traits().Headers, "Choose one"), "The default")}, {string(connectors.Raw), "Raw"}, {string(connectors.Envelope), "Envelope (CloudEvents)"},
 		}},
 		{path: "start", label: "Start", class: "half", example: "earliest", suggestions: []string{"earliest", "latest"}, hint: "earliest, latest, or a date or time.",
 			idle: from != "" && !from.Traits().Log},

@@ -142,7 +142,7 @@ func bridgePlan(p *BridgePlan, mistaken bool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, ", this shows whether they can be reached, what the route promises, your newest records before and after, and the permissions that the bridge needs.</p></section>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, ", this shows whether the ends can be reached, what the route promises, your newest records before and after, and the permissions that the bridge needs.</p></section>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

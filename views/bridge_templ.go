@@ -47,7 +47,7 @@ func answer(b *bridge.Status) string {
 	case b.State == bridge.Starting:
 		return "Connecting, and finding its position."
 	case b.State != bridge.Running:
-		return "Not keeping up. " + backlog(b)
+		return "Not delivering. " + backlog(b)
 	case b.Verdict.Kind == verdict.Unknown:
 		return b.Verdict.Reason
 	}

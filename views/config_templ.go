@@ -164,7 +164,7 @@ func configPage(d ConfigData) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<label class=\"labelled\"><span>Or choose a file</span><input type=\"file\" name=\"file\" accept=\".yaml,.yml,.json\"></label><div class=\"actions\"><button id=\"preview\" class=\"button primary\">Preview</button> <span class=\"muted working\" role=\"status\">Working…</span></div></div></form><div id=\"outcome\" class=\"stack slim\" data-slot>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<label class=\"labelled\"><span>Or choose a file</span><input type=\"file\" name=\"file\" accept=\".yaml,.yml,.json\"></label><div class=\"actions\"><button id=\"preview\" class=\"button\">Preview</button> <span class=\"muted working\" role=\"status\">Working…</span></div></div></form><div id=\"outcome\" class=\"stack slim\" data-slot>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

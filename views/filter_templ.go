@@ -95,7 +95,7 @@ func filterBar(f Filter, address string, records bool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "\" placeholder=\"In key, payload or error\" aria-keyshortcuts=\"/\" autocomplete=\"off\" data-search></label><div class=\"folded\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "\" placeholder=\"Key, payload, error\" aria-keyshortcuts=\"/\" autocomplete=\"off\" data-search></label><div class=\"folded\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

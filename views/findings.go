@@ -96,7 +96,7 @@ func findingsOf(b *bridge.Status) (found []finding) {
 	v := b.Verdict
 	switch explained := strings.TrimSpace(v.Reason + " " + b.Bottleneck.Detail); {
 	case b.State.Halted():
-		add(isHalted, b.State.Phrase(), b.Reason, b.Since)
+		add(isHalted, b.State.Phrase(), reasonOf(b), b.Since)
 	case b.State == bridge.Paused:
 		add(isPaused, "is paused", backlog(b), b.Since)
 	case v.Kind == verdict.Stalled:
@@ -119,8 +119,8 @@ func findingsOf(b *bridge.Status) (found []finding) {
 	if len(b.UnmetMasks) > 0 && b.Masked >= rules.MaskTrial {
 		add(maskUnmet, "has a mask that matches nothing", unmetMasks(b), time.Time{})
 	}
-	if len(b.Gaps) > 0 {
-		add(lostRecords, "missed records that expired unread", b.Gaps[0].Detail, b.Gaps[0].Time)
+	if more := len(b.Gaps) - 1; more >= 0 {
+		add(lostRecords, "missed records that expired unread", b.Gaps[0].Detail+when(more > 0, " And "+plural(more, "more gap.", "more gaps.")), b.Gaps[0].Time)
 	}
 	return found
 }

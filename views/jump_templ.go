@@ -95,7 +95,7 @@ func jumpBox() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<dialog id=\"jump\" aria-label=\"Jump to\"><form action=\"/search\"><input type=\"hidden\" name=\"go\" value=\"1\"> <input type=\"text\" name=\"q\" aria-label=\"Page, bridge, stream or id\" placeholder=\"Jump to a page, bridge or stream, or trace an id\" autocomplete=\"off\" hx-get=\"/search/places\" hx-trigger=\"input delay:60ms, search\" hx-target=\"#places\" hx-sync=\"this:queue last\"></form><div id=\"places\"></div></dialog>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<dialog id=\"jump\" aria-label=\"Jump to\"><form action=\"/search\"><input type=\"hidden\" name=\"go\" value=\"1\"> <input type=\"text\" name=\"q\" aria-label=\"Page, bridge, stream or id\" placeholder=\"A page, bridge, stream or id\" autocomplete=\"off\" hx-get=\"/search/places\" hx-trigger=\"input delay:60ms, search\" hx-target=\"#places\" hx-sync=\"this:queue last\"></form><div id=\"places\"></div></dialog>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

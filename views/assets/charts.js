@@ -86,7 +86,7 @@ function create(figure, state) {
     cursor: { y: false, drag: { x: false }, sync: { key: "charts" } },
     scales: { y: { range: (_, _min, max) => [0, Math.max(max * 1.1, 1)] } },
     axes: [
-      { ...axis, size: 28, space: 56, incrs: timeSteps.filter((step) => step >= 60), grid: { show: false }, values: timeTicks },
+      { ...axis, size: 28, gap: 8, space: 56, incrs: timeSteps.filter((step) => step >= 60), grid: { show: false }, values: timeTicks },
       { ...axis, size: 60, space: 32, incrs: unit.steps, values: (_, ticks) => ticks.map(unit.tick) },
     ],
     series: [{}, ...series],
