@@ -81,9 +81,9 @@ func (s *SourceSpec) SubscribedQueue() string {
 	case s.Queue != "":
 		return s.Queue
 	case strings.HasSuffix(s.Name, ".fifo"):
-		return "sluice-" + s.Bridge + ".fifo"
+		return ConsumerName(s.Bridge) + ".fifo"
 	}
-	return "sluice-" + s.Bridge
+	return ConsumerName(s.Bridge)
 }
 
 // Source reads one topic, stream or queue. Sources undo Sluice's own encodings,

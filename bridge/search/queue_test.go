@@ -122,3 +122,14 @@ func TestAWatchThatIsRefusedLeavesNoQueue(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestALostReplyToAWatchIsTheBrokersFailure(t *testing.T) {
+	r := newRig(t)
+	must(r.AWS.CreateTopic("t", nil))
+	for _, operation := range []string{"CreateQueue", "Subscribe"} {
+		r.AWS.Intercept(func(c sandbox.Call) sandbox.Verdict { return sandbox.Verdict{LoseReply: c.Operation == operation} })
+		if _, _, err := r.find(search.Query{From: address("sns://prod/t"), Follow: true, Receive: true}); connectors.ClassOf(err) != connectors.ClassRetry {
+			t.Errorf("%s: got %v, of the class %d", operation, err, connectors.ClassOf(err))
+		}
+	}
+}

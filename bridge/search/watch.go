@@ -38,7 +38,7 @@ func (s *Service) watcher(ctx context.Context, topic connectors.Address) (w watc
 		return nil, "", invalid("%s cannot be watched", topic)
 	}
 	account, region, err := w.Tenancy(ctx)
-	return w, account + "/" + region, err
+	return w, account + "/" + region, connectors.NothingWritten(err)
 }
 
 // watch subscribes a temporary queue to the topic. The store knows of the queue before it
@@ -76,7 +76,7 @@ func (s *Service) watch(ctx context.Context, topic connectors.Address) (queue st
 		release()
 		renewing.Wait()
 		_ = c.Unwatch(lasting, topic.Name, w.Queue)
-		return "", nil, fmt.Errorf("watch %s: %w", topic, err)
+		return "", nil, fmt.Errorf("watch %s: %w", topic, connectors.NothingWritten(err))
 	}
 	return w.Queue, unwatch, nil
 }
