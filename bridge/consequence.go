@@ -37,7 +37,7 @@ func Consequences(was, is config.Bridge, otherSource, otherDestination bool) (al
 	add(deduped && was.Dedup.By == is.Dedup.By && transactional(was) && (moved || otherDestination || !transactional(is)),
 		"The ids that dedup remembers are kept with the old destination's transactions and are left behind, %s.", forgets)
 
-	if was.From != is.From || was.Queue != is.Queue || !is.FanOut && was.FanOut {
+	if was.From != is.From || was.Queue != is.Queue {
 		all = append(all, leftovers(was)...)
 	}
 	return all
@@ -66,8 +66,6 @@ func leftovers(b config.Bridge) []string {
 		return []string{"The bridge's own queue, named sluice- and the bridge's name, stays subscribed and keeps filling: delete it once it is not needed."}
 	case b.From.Kind == connectors.SNS:
 		return []string{"The queue " + b.Queue + " is no longer read, and keeps filling."}
-	case b.FanOut:
-		return []string{"The bridge's fan-out consumer, named sluice- and the bridge's name, stays registered and AWS bills for it: deregister it."}
 	}
 	return nil
 }

@@ -65,6 +65,13 @@ type Creator interface {
 	Create(ctx context.Context, name string, lanes int) error
 }
 
+// Registrar is implemented by connectors whose sources register a consumer for FanOut.
+type Registrar interface {
+	// Deregister removes a bridge's consumer from the named stream, and returns nil once
+	// either is gone.
+	Deregister(ctx context.Context, name, bridge string) error
+}
+
 // Gauge is implemented by connectors whose system can count unread records.
 type Gauge interface {
 	// Backlog counts what lies beyond the positions, without reading it. It

@@ -236,6 +236,13 @@ CREATE TABLE watches (
     expires BIGINT NOT NULL
 );
 
+-- The fan-out consumers that bridges may have registered. A row is deleted after its consumer is.
+CREATE TABLE fan_outs (
+    bridge TEXT NOT NULL,
+    stream TEXT NOT NULL,
+    PRIMARY KEY (bridge, stream)
+);
+
 -- The bridges that have a history, each with a hash of its settings.
 CREATE TABLE watched (
     bridge TEXT PRIMARY KEY,

@@ -19,6 +19,7 @@ import (
 	"sluice/bridge/catalog"
 	"sluice/bridge/cluster"
 	"sluice/bridge/config"
+	"sluice/bridge/fanout"
 	"sluice/bridge/inbox"
 	"sluice/bridge/monitor"
 	"sluice/bridge/replay"
@@ -70,6 +71,7 @@ type Node struct {
 	Monitor   *monitor.Monitor
 	Access    *access.Service
 
+	fanOuts    *fanout.Sweeper
 	folders    *folders
 	mismatches *atomic.Pointer[[]Mismatch]
 	// services each run until their context ends. An error from one stops them all.
@@ -103,9 +105,10 @@ func New(ctx context.Context, opts Options) (n *Node, err error) {
 	}
 	n.Monitor = monitor.New(monitor.Options{Store: n.Store, Cluster: n.Cluster, Setup: n.Setup, Engine: n.Engine, Catalog: n.Catalog, Inbox: n.Inbox, Replays: n.Replays, Alerts: n.Alerts, Log: n.Log})
 	n.Access = access.New(n.Store, n.Log)
+	n.fanOuts = fanout.New(n.Store, n.Directory, n.Log)
 
 	n.services = append(n.services, n.Inbox.Run, n.Replays.Run)
-	n.keep(n.Setup.Run, n.runEngine, n.Catalog.Run, n.Search.Run, n.Trace.Run, n.Monitor.Run, n.Access.Run)
+	n.keep(n.Setup.Run, n.runEngine, n.Catalog.Run, n.Search.Run, n.Trace.Run, n.Monitor.Run, n.Access.Run, n.fanOuts.Run)
 	if n.Cluster.Shared() {
 		n.keep(n.comparePeers, n.watchFolders)
 	}
@@ -139,7 +142,11 @@ func (n *Node) apply(ctx context.Context, file *config.File) error {
 		connections = append(connections, inbox.Connection{Name: name, Type: c.Type(), Digest: c.Digest})
 	}
 	n.Inbox.Configure(connections, file.DeadLetterQueues)
-	return n.Engine.Apply(ctx, file.Bridges, file.Connections)
+	if err := n.Engine.Apply(ctx, file.Bridges, file.Connections); err != nil {
+		return err
+	}
+	n.fanOuts.Keep(file.Bridges)
+	return nil
 }
 
 // Run is called once. It returns when ctx has ended and the bridges and replays have drained.

@@ -124,8 +124,8 @@ func (n *Needs) read(b config.Bridge, own string) {
 			n.acl(from.Connection, group, "sluice-"+own, "Read")
 		}
 	case b.FanOut:
-		n.allow(from, "DescribeStreamSummary", "ListShards", "RegisterStreamConsumer")
-		n.allow(at(from.Kind, from.Connection, from.Name+"/consumer/sluice-"+own+":*"), "DescribeStreamConsumer", "SubscribeToShard")
+		n.allow(from, "DescribeStreamSummary", "ListShards", "RegisterStreamConsumer", "DeregisterStreamConsumer")
+		n.allow(at(from.Kind, from.Connection, from.Name+"/consumer/sluice-"+own+":*"), "DescribeStreamConsumer", "SubscribeToShard", "DeregisterStreamConsumer")
 	case from.Kind == connectors.Kinesis:
 		n.readStream(from)
 	case from.Kind == connectors.Lake:

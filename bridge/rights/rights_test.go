@@ -82,7 +82,7 @@ func TestABridgeRunsOnItsPolicyAndUsesIt(t *testing.T) {
 		"from: sqs://prod/in, to: kinesis://prod/made, format: raw, create: true":      "sqs:ChangeMessageVisibility",
 		"from: sns://prod/in, to: kinesis://prod/out, format: envelope":                "sqs:ChangeMessageVisibility sns:GetSubscriptionAttributes kinesis:GetRecords kinesis:GetShardIterator",
 		"from: kinesis://prod/in, to: sqs://prod/made.fifo, create: true":              "",
-		"from: kinesis://prod/in, to: kinesis://prod/out, format: raw, fan_out: true":  "",
+		"from: kinesis://prod/in, to: kinesis://prod/out, format: raw, fan_out: true":  "kinesis:DeregisterStreamConsumer",
 		"from: sqs://prod/in, to: sns://prod/made, create: true, large_payloads: blob": "sqs:ChangeMessageVisibility",
 		"from: kinesis://prod/in, to: lake://lake/out":                                 "s3:GetObject s3:DeleteObject",
 	} {

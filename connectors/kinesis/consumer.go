@@ -33,7 +33,7 @@ func (c *consumer) find(ctx context.Context, s *source) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.arn == "" && time.Since(c.askedAt) >= consumerPoll {
-		name := "sluice-" + s.spec.Bridge
+		name := connectors.ConsumerName(s.spec.Bridge)
 		if c.arn, c.err = activeConsumer(ctx, s, name); c.err != nil {
 			c.err = fmt.Errorf("enhanced fan-out consumer %s: %w", name, c.err)
 		}
@@ -81,4 +81,17 @@ func register(ctx context.Context, s *source, streamARN *string, name string) (s
 		return "", errConsumerPending
 	}
 	return "", err
+}
+
+// Deregister implements connectors.Registrar.
+func (c *Connector) Deregister(ctx context.Context, name, bridge string) error {
+	_, info, err := c.open(ctx, name, 0)
+	if err == nil {
+		_, err = call(ctx, c, "DeregisterStreamConsumer", c.client.DeregisterStreamConsumer,
+			&kinesis.DeregisterStreamConsumerInput{StreamARN: &info.arn, ConsumerName: new(connectors.ConsumerName(bridge))})
+	}
+	if isMissing(err) {
+		return nil
+	}
+	return err
 }
