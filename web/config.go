@@ -29,7 +29,7 @@ type ConfigImport struct {
 	Stamp string `json:"stamp"`
 }
 
-// ImportStep is what an import does to one connection or bridge.
+// ImportStep is what an import does to one connection, bridge, alert channel or alert rule.
 type ImportStep struct {
 	Kind    setup.Kind `json:"kind"`
 	Name    string     `json:"name"`
@@ -45,7 +45,7 @@ func configSchema(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *server) exportConfig(w http.ResponseWriter, r *http.Request) {
-	text, err := s.Setup.Export()
+	text, err := s.Setup.Export(s.Alerts)
 	if err != nil {
 		s.fail(w, r, err)
 		return
@@ -56,7 +56,7 @@ func (s *server) exportConfig(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) importConfig(r *http.Request, upload setup.Upload) (setup.Imported, error) {
-	done, err := s.Setup.Import(r.Context(), who(r).Name, upload)
+	done, err := s.Setup.Import(r.Context(), s.Alerts, who(r).Name, upload)
 	var changed []string
 	for _, step := range done.Steps {
 		if step.Changed {

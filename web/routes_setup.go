@@ -102,7 +102,7 @@ func (s *server) configRoutes() []route {
 		plain(http.MethodPost, page+"/preview", admin, s.page(s.previewImport)).quiet(),
 		s.post(page+"/import", admin, s.importFromForm),
 		rawCall(http.MethodGet, "/config", admin, "Export all that is in effect as a config file, with a variable for each secret.", s.exportConfig).gives(yaml).audit().named("config/export"),
-		call(s, http.MethodPost, "/config", admin, "Import the connections and bridges of a config file.", s.apiImportYAML).reads(yaml).query("dry_run", "stamp").named("config/import"),
+		call(s, http.MethodPost, "/config", admin, "Import the connections, bridges and alerts of a config file.", s.apiImportYAML).reads(yaml).query("dry_run", "stamp").named("config/import"),
 		call(s, http.MethodPost, "/config/import", admin, "Import a config file, with the values of its variables.", s.apiImportJSON).takes(ConfigUpload{}).query("dry_run", "stamp"),
 	}
 	for i := range all {

@@ -1,6 +1,7 @@
 package alert_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -70,6 +71,7 @@ func TestEachBuiltInRuleFiresAndClears(t *testing.T) {
 	shard, expiring, gap, letters := orders(verdict.FallingBehind, time.Hour), orders(verdict.Paused, time.Minute), healthy, healthy
 	shard.Shards, expiring.Verdict.Expires, expiring.Verdict.Expiry, gap.Gap = true, true, 3*time.Hour+time.Minute, "Offsets 10 to 49 expired."
 	letters.Letters, letters.LetterAt = 3, time.Now()
+	cluster := alert.Subject{Type: alert.Connection, Name: "east", Outage: "connection refused"}
 	for _, c := range []struct {
 		rule, title string
 		subject     alert.Subject
@@ -79,6 +81,7 @@ func TestEachBuiltInRuleFiresAndClears(t *testing.T) {
 		{"expiry", "Bridge orders: records expire unread in 3 h", expiring},
 		{"expiry", "Bridge orders missed records that expired unread", gap},
 		{"dead-letters", "Bridge orders has new dead letters", letters},
+		{"unreachable", "Connection east cannot be reached", cluster},
 	} {
 		t.Run(c.title, func(t *testing.T) {
 			r := newRig(t, oneHook)
@@ -129,7 +132,7 @@ func TestRulesChooseSubjectsAndChannels(t *testing.T) {
 	for _, name := range []string{"orders", "orders-dlq", "payments", "family--x"} {
 		s := orders(verdict.FallingBehind, time.Hour)
 		if s.Name = name; name == "family--x" {
-			s.Alias = "family"
+			s.Family = "family"
 		}
 		all = append(all, s)
 	}
@@ -154,4 +157,26 @@ func TestASilenceHoldsAMessageBackUntilItEnds(t *testing.T) {
 	}
 	r.hold(10*time.Minute, blocked)
 	r.expect("hook firing blocked")
+}
+
+func TestAFamilyHasOneAlertWhileAnyMemberHolds(t *testing.T) {
+	r := newRig(t, oneHook)
+	family := func(states ...alert.Subject) []alert.Subject {
+		for i := range states {
+			states[i].Name, states[i].Family = fmt.Sprint("all--", i), "all"
+		}
+		return states
+	}
+	must(r.Silence(t.Context(), store.Silence{Subject: "all--1", Until: r.now.Add(time.Hour)}))
+	r.hold(time.Minute, family(healthy, blocked, healthy, healthy)...)
+	r.expect()
+	r.hold(10*time.Minute, family(healthy, blocked, blocked, blocked)...)
+	if m := r.expect("hook firing blocked")[0]; m.Subject != "all" || m.Title != "Bridge all--1 is blocked (3 of the family all)" || m.URL != "https://sluice.example/families/all" {
+		t.Errorf("%+v", m)
+	}
+	r.restart()
+	r.hold(10*time.Minute, family(orders(verdict.Stalled, time.Hour), healthy, healthy, blocked)...)
+	r.expect("hook firing stalled")
+	r.hold(10*time.Minute, family(healthy, healthy, healthy, healthy)...)
+	r.expect("hook cleared blocked", "hook cleared stalled")
 }

@@ -18,16 +18,17 @@ const (
 	Bridge = "bridge"
 	Group  = "consumer group"
 	// Stream stands for the other consumers of a Kinesis stream.
-	Stream = "stream"
-	Queue  = "dead-letter queue"
+	Stream     = "stream"
+	Queue      = "dead-letter queue"
+	Connection = "connection"
 )
 
 // Subject is something that rules watch, at one moment. It holds no part of a record.
 type Subject struct {
-	// Type and Name identify it. Rules and silences also match its Alias, which is a
-	// bridge's family, or another's name without its connection.
-	Type, Name, Alias string
-	Connections       []string
+	// Type and Name identify it. Rules and silences also match its Alias, which is its name
+	// without its connection, and a bridge's Family.
+	Type, Name, Alias, Family string
+	Connections               []string
 	// Path is its page, and LettersPath that of its dead letters.
 	Path, LettersPath string
 
@@ -41,6 +42,8 @@ type Subject struct {
 	Halt string
 	// Gap says which records expired unread, until someone acknowledges that.
 	Gap string
+	// Outage says why a connection cannot be reached.
+	Outage string
 	// Shards says that the age is an iterator age.
 	Shards bool
 	// Unsettled subjects are starting or retrying, which shows neither health nor a block.
@@ -54,7 +57,8 @@ type Subject struct {
 }
 
 func (s *Subject) named(patterns ...string) bool {
-	return slices.ContainsFunc(patterns, func(p string) bool { return matches(p, s.Name) || s.Alias != "" && matches(p, s.Alias) })
+	other := cmp.Or(s.Alias, s.Family, s.Name)
+	return slices.ContainsFunc(patterns, func(p string) bool { return matches(p, s.Name) || matches(p, other) })
 }
 
 // matches reports whether a name fits a pattern in which * stands for any text.
@@ -110,6 +114,8 @@ func read(r *config.AlertRule, s *Subject, firing bool, now time.Time) reading {
 		return readingOf(s.Gap != "" || v.Expires && margin*float64(v.Expiry) <= float64(r.Time), unclear || !lag.Aged && v.Kind != verdict.KeepingUp)
 	case config.WhenDeadLetters:
 		return readingOf(s.Letters > 0 && now.Sub(s.LetterAt) < config.NewLetters, false)
+	case config.WhenUnreachable:
+		return readingOf(s.Outage != "", s.Type == Connection && s.Unsettled)
 	}
 	switch {
 	case r.When == config.WhenIteratorAge && !s.Shards, v.Kind == verdict.KeepingUp && lag.Aged && lag.Age == 0:
@@ -146,6 +152,8 @@ func describe(r *config.AlertRule, s *Subject) (title, detail, path string) {
 	switch {
 	case r.When == config.WhenBlocked:
 		return who + " " + s.Halt, detail, path
+	case r.When == config.WhenUnreachable:
+		return who + " cannot be reached", s.Outage, path
 	case r.When == config.WhenStalled:
 		return who + " is stalled", detail, path
 	case r.When == config.WhenExpiry && s.Gap != "":
@@ -179,6 +187,8 @@ func outcome(r *config.AlertRule, s *Subject) string {
 		return fmt.Sprintf("None has come for %s. Unresolved in all: %s.", verdict.Span(config.NewLetters), humanize.Comma(s.Letters))
 	case r.When == config.WhenDeadLetters:
 		return "None is left."
+	case r.When == config.WhenUnreachable:
+		return "It answers again."
 	case cmp.Or(s.Verdict.Kind, verdict.Unknown) == verdict.Unknown:
 		return verdict.Waiting(s.Lag)
 	}

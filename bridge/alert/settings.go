@@ -104,6 +104,24 @@ func (s *Service) resolve(file *config.File, stored []store.AlertSetting) *setti
 
 func purpose(channel string) string { return "alert channel " + channel }
 
+// pack takes a spec of one channel or one rule, and seals a channel's URL apart.
+func (s *Service) pack(spec config.AlertsSpec) (row store.AlertSetting, err error) {
+	if len(spec.Rules) > 0 {
+		row.Kind, row.Name = string(RuleKind), spec.Rules[0].Name
+		row.Spec, err = json.Marshal(spec.Rules[0])
+		return row, err
+	}
+	c := spec.Channels[0]
+	if row.Kind, row.Name = string(ChannelKind), c.Name; c.URL != "" {
+		if row.Secret, err = s.opts.Secrets.Seal(purpose(c.Name), []byte(c.URL)); err != nil {
+			return row, err
+		}
+	}
+	c.URL = ""
+	row.Spec, err = json.Marshal(c)
+	return row, err
+}
+
 // unpack returns a spec of one channel or one rule, even with an error.
 func (s *Service) unpack(row store.AlertSetting) (config.AlertsSpec, error) {
 	if Kind(row.Kind) == RuleKind {
@@ -171,27 +189,15 @@ func (s *Service) Rules() (all []Rule) {
 
 // SaveChannel creates or replaces a stored channel. A fault of its own is a *config.FieldError.
 func (s *Service) SaveChannel(ctx context.Context, spec config.ChannelSpec) error {
-	return s.save(ctx, ChannelKind, spec.Name, config.AlertsSpec{Channels: []config.ChannelSpec{spec}}, func(row *store.AlertSetting) (err error) {
-		if spec.URL != "" {
-			if row.Secret, err = s.opts.Secrets.Seal(purpose(spec.Name), []byte(spec.URL)); err != nil {
-				return err
-			}
-		}
-		spec.URL = ""
-		row.Spec, err = json.Marshal(spec)
-		return err
-	})
+	return s.save(ctx, ChannelKind, spec.Name, config.AlertsSpec{Channels: []config.ChannelSpec{spec}})
 }
 
 // SaveRule is SaveChannel for a rule, which may have the name of a built-in one.
 func (s *Service) SaveRule(ctx context.Context, spec config.AlertRuleSpec) error {
-	return s.save(ctx, RuleKind, spec.Name, config.AlertsSpec{Rules: []config.AlertRuleSpec{spec}}, func(row *store.AlertSetting) (err error) {
-		row.Spec, err = json.Marshal(spec)
-		return err
-	})
+	return s.save(ctx, RuleKind, spec.Name, config.AlertsSpec{Rules: []config.AlertRuleSpec{spec}})
 }
 
-func (s *Service) save(ctx context.Context, kind Kind, name string, spec config.AlertsSpec, pack func(*store.AlertSetting) error) error {
+func (s *Service) save(ctx context.Context, kind Kind, name string, spec config.AlertsSpec) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	set := s.current()
@@ -201,11 +207,11 @@ func (s *Service) save(ctx context.Context, kind Kind, name string, spec config.
 	if _, err := s.without(set, kind, name).With(spec, set.file.Connections); err != nil {
 		return err
 	}
-	row := store.AlertSetting{Kind: string(kind), Name: name}
-	if err := pack(&row); err != nil {
+	row, err := s.pack(spec)
+	if err != nil {
 		return err
 	}
-	if err := s.opts.Store.SaveAlertSetting(s.topic.Announcing(ctx), row); err != nil {
+	if err := s.opts.Store.SaveAlertSettings(s.topic.Announcing(ctx), row); err != nil {
 		return err
 	}
 	return s.changed(ctx)

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,17 +77,21 @@ func (s *Service) loadSilences(ctx context.Context) error {
 	return err
 }
 
-// silenced is when the last silence that covers the alert ends, or zero.
-func (w *watch) silenced(silences []store.Silence) (until time.Time) {
-	subject := w.subject
-	if subject == nil {
-		subject = &Subject{Name: w.alert.Subject}
+// silenced is until when silences cover the alert, or zero. They cover a family's only while
+// they cover each member on which it holds.
+func (w *watch) silenced(silences []store.Silence) time.Time {
+	subjects := w.holders
+	if len(subjects) == 0 {
+		subjects = []*Subject{cmp.Or(w.subject, &Subject{Name: w.alert.Subject})}
 	}
+	ends := make([]time.Time, len(subjects))
 	for _, si := range silences {
 		outside := len(si.Connections) > 0 && slices.ContainsFunc(w.alert.Connections, func(c string) bool { return !slices.Contains(si.Connections, c) })
-		if (si.Rule == "" || si.Rule == w.alert.Rule) && !outside && subject.named(si.Subject) && si.Until.After(until) {
-			until = si.Until
+		for i, subject := range subjects {
+			if (si.Rule == "" || si.Rule == w.alert.Rule) && !outside && subject.named(si.Subject) && si.Until.After(ends[i]) {
+				ends[i] = si.Until
+			}
 		}
 	}
-	return until
+	return slices.MinFunc(ends, time.Time.Compare)
 }

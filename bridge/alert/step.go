@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -26,7 +27,16 @@ type key struct {
 	subjectKey
 }
 
-// watch follows one rule on one subject, while there is anything to remember.
+// keyOf gives the members of a family one alert for each built-in rule, since what stops one
+// mostly stops them all.
+func keyOf(r *config.AlertRule, s *Subject) key {
+	if s.Family != "" && r.BuiltIn() && watches(r, s, false) {
+		return key{r.Name, subjectKey{s.Type, s.Family}}
+	}
+	return key{r.Name, subjectKey{s.Type, s.Name}}
+}
+
+// watch follows one rule on one subject or family, while there is anything to remember.
 type watch struct {
 	// alert has no ID unless it is firing.
 	alert store.Alert
@@ -38,10 +48,30 @@ type watch struct {
 	calm      time.Duration
 	clearedAt time.Time
 
-	// rule and subject are those of the latest step, and nil if they are gone.
+	// rule and subject are those of the latest step, and nil if they are gone. Of a family,
+	// the subject and the reading are the worst member's, and holders are all on which the rule holds.
 	rule    *config.AlertRule
 	subject *Subject
 	reading reading
+	holders []*Subject
+}
+
+func (w *watch) take(r *config.AlertRule, s *Subject, got reading) {
+	if w.subject == nil || got > w.reading {
+		w.rule, w.subject, w.reading = r, s, got
+	}
+	if got == holds {
+		w.holders = append(w.holders, s)
+	}
+}
+
+// word gives the alert the words of the latest step.
+func (w *watch) word() {
+	a := &w.alert
+	if a.Title, a.Detail, a.Path = describe(w.rule, w.subject); len(w.holders) > 1 {
+		a.Title += fmt.Sprintf(" (%d of the family %s)", len(w.holders), w.subject.Family)
+		a.Path = "/families/" + w.subject.Family
+	}
 }
 
 func (w *watch) firing() bool { return w.alert.ID != 0 }
@@ -56,7 +86,7 @@ func (s *Service) Step(ctx context.Context, now time.Time, subjects []Subject) e
 	}
 	set, silences := s.current(), s.Silences(now)
 	for _, w := range s.watches {
-		w.rule, w.subject, w.reading = nil, nil, fine
+		w.rule, w.subject, w.reading, w.holders = nil, nil, fine, nil
 	}
 	for i := range subjects {
 		s.readAll(set.rules, &subjects[i], now)
@@ -68,6 +98,8 @@ func (s *Service) Step(ctx context.Context, now time.Time, subjects []Subject) e
 	return s.tell(ctx, set, silences, now)
 }
 
+var aboutLag = []config.Condition{config.WhenBlocked, config.WhenStalled, config.WhenIteratorAge, config.WhenLag}
+
 // readAll holds one subject against every rule.
 func (s *Service) readAll(rules []config.AlertRule, subject *Subject, now time.Time) {
 	// explained is set once a built-in rule has fired about the cause of the lag, so that the
@@ -76,14 +108,14 @@ func (s *Service) readAll(rules []config.AlertRule, subject *Subject, now time.T
 	var explained, pending bool
 	for i := range rules {
 		r := &rules[i]
-		k := key{r.Name, subjectKey{subject.Type, subject.Name}}
+		k := keyOf(r, subject)
 		w := s.watches[k]
 		firing := w != nil && w.firing()
 		got := fine
 		if watches(r, subject, firing) {
 			got = read(r, subject, firing, now)
 		}
-		if r.BuiltIn() && r.When != config.WhenExpiry && r.When != config.WhenDeadLetters {
+		if r.BuiltIn() && slices.Contains(aboutLag, r.When) {
 			switch {
 			case firing:
 			case explained:
@@ -91,14 +123,15 @@ func (s *Service) readAll(rules []config.AlertRule, subject *Subject, now time.T
 			case got == holds && (pending || needsNobody(subject.Verdict)):
 				got = unsure
 			}
-			explained, pending = explained || firing, pending || got == holds
+			// A family's alert explains nothing about a member that is fine.
+			explained, pending = explained || firing && (subject.Family == "" || got != fine), pending || got == holds
 		}
 		if w == nil && got == holds {
 			w = &watch{}
 			s.watches[k] = w
 		}
 		if w != nil {
-			w.rule, w.subject, w.reading = r, subject, got
+			w.take(r, subject, got)
 		}
 	}
 }
@@ -107,7 +140,7 @@ func (s *Service) readAll(rules []config.AlertRule, subject *Subject, now time.T
 func (w *watch) due(now, began time.Time) bool {
 	if w.reading == holds {
 		w.inherited = false
-		w.alert.Title, w.alert.Detail, w.alert.Path = describe(w.rule, w.subject)
+		w.word()
 	}
 	switch {
 	case w.reading == unsure && !w.firing():

@@ -13,11 +13,11 @@ import (
 // AlertRuleSpec is a rule as someone typed it.
 type AlertRuleSpec struct {
 	Name     string   `json:"name"`
-	When     string   `json:"when,omitempty" enum:"blocked,stalled,iterator-age,lag,expiry,dead-letters" doc:"What the rule watches. A built-in rule's name says it."`
+	When     string   `json:"when,omitempty" enum:"blocked,stalled,iterator-age,lag,expiry,dead-letters,unreachable" doc:"What the rule watches. A built-in rule's name says it."`
 	Above    string   `json:"above,omitempty" doc:"For lag, a time such as 5m or a number of records. For iterator-age, a time."`
 	Within   string   `json:"within,omitempty" doc:"For expiry, how soon records would expire unread."`
 	For      string   `json:"for,omitempty" doc:"How long it must hold before the alert fires."`
-	Match    []string `json:"match,omitempty" is:"words" doc:"The bridges, consumer groups and queues to watch, by name or with a *. The default is all."`
+	Match    []string `json:"match,omitempty" is:"words" doc:"The bridges, consumer groups, queues and connections to watch, by name or with a *. The default is all."`
 	Except   []string `json:"except,omitempty" is:"words" doc:"Names or patterns to leave out."`
 	Channels []string `json:"channels,omitempty" is:"words" doc:"The channels to tell. The default is all."`
 	Off      bool     `json:"off,omitempty" doc:"Switch the rule off."`
@@ -42,6 +42,7 @@ const (
 	WhenLag         Condition = "lag"
 	WhenExpiry      Condition = "expiry"
 	WhenDeadLetters Condition = "dead-letters"
+	WhenUnreachable Condition = "unreachable"
 )
 
 // AlertRule is a validated rule.
@@ -68,6 +69,7 @@ var builtInRules = []AlertRule{
 	{When: WhenLag, Time: 5 * time.Minute, For: 2 * time.Minute},
 	{When: WhenExpiry, Time: 6 * time.Hour, For: 30 * time.Second},
 	{When: WhenDeadLetters},
+	{When: WhenUnreachable, For: time.Minute},
 }
 
 // AllRules returns the built-in rules as they are changed, causes first, and then the others.

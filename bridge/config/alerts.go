@@ -39,6 +39,8 @@ const (
 
 // Channel is a validated channel. Its URL is a secret.
 type Channel struct {
+	// Spec is what was typed.
+	Spec  ChannelSpec
 	Name  string
 	Type  ChannelType
 	URL   string
@@ -95,6 +97,17 @@ func checkRoom(taken bool, others int) error {
 	return nil
 }
 
+// Spec is the section as it was typed.
+func (a Alerts) Spec() (spec AlertsSpec) {
+	for _, c := range a.Channels {
+		spec.Channels = append(spec.Channels, c.Spec)
+	}
+	for _, r := range a.Rules {
+		spec.Rules = append(spec.Rules, r.Spec)
+	}
+	return spec
+}
+
 // Channel finds a channel by its name.
 func (a Alerts) Channel(name string) (Channel, bool) {
 	if i := slices.IndexFunc(a.Channels, func(c Channel) bool { return c.Name == name }); i >= 0 {
@@ -104,7 +117,7 @@ func (a Alerts) Channel(name string) (Channel, bool) {
 }
 
 func (s ChannelSpec) validate(connections Connections) (Channel, error) {
-	c := Channel{Name: s.Name, URL: strings.TrimSpace(s.URL)}
+	c := Channel{Spec: s, Name: s.Name, URL: strings.TrimSpace(s.URL)}
 	err := steps(
 		step{"name", func() error { return checkName(s.Name) }},
 		step{"type", func() (err error) {

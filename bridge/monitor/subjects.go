@@ -52,7 +52,7 @@ func (m *Monitor) alert(ctx context.Context, now time.Time, fleet []bridge.Statu
 
 func bridgeSubject(b bridge.Status, letterAt time.Time) alert.Subject {
 	s := alert.Subject{
-		Type: alert.Bridge, Name: b.Name, Alias: b.Family, Connections: []string{b.From.Connection, b.To.Connection},
+		Type: alert.Bridge, Name: b.Name, Family: b.Family, Connections: []string{b.From.Connection, b.To.Connection},
 		Path: "/bridges/" + b.Name, LettersPath: "/dead-letters?bridge=" + b.Name,
 		Verdict: b.Verdict, Lag: b.Lag, Linger: b.Linger, Bottleneck: b.Bottleneck.Detail, Halt: b.State.Phrase(),
 		Shards: b.From.Kind == connectors.Kinesis, Unsettled: b.State == bridge.Starting || b.State == bridge.Retrying,
@@ -71,6 +71,7 @@ func (m *Monitor) surveyOthers(now time.Time) {
 	m.mu.Unlock()
 	troubled := next.addGroups(m.opts.Catalog.Groups(catalog.Scope{}), activeAt, now)
 	next.addUnread(m.opts.Alerts.Firing(), m.opts.Catalog.Systems(catalog.Scope{Kind: connectors.Kafka}))
+	next.addConnections(m.opts.Catalog.Systems(catalog.Scope{}))
 	for _, kind := range []connectors.Kind{connectors.Kinesis, connectors.SQS} {
 		next.addStreams(m.opts.Catalog.All(catalog.Scope{Kind: kind}))
 	}
@@ -126,6 +127,30 @@ func (v *survey) addUnread(firing []alert.Firing, clusters []catalog.System) {
 			_, group, _ := strings.Cut(a.Subject, "/")
 			v.subjects = append(v.subjects, alert.Subject{Type: alert.Group, Name: a.Subject, Alias: group, Connections: a.Connections, Unsettled: true})
 		}
+	}
+}
+
+// addConnections takes a connection to be unreachable if none of its systems answers. A
+// refusal to list is no outage, since a policy for bridges alone allows no listing; but a
+// cluster shows anyone who can sign in what they may see.
+func (v *survey) addConnections(systems []catalog.System) {
+	byConnection := map[string][]catalog.System{}
+	for _, s := range systems {
+		byConnection[s.Connection] = append(byConnection[s.Connection], s)
+	}
+	for name, own := range byConnection {
+		subject := alert.Subject{Type: alert.Connection, Name: name, Connections: []string{name}, Path: "/streams"}
+		down := slices.IndexFunc(own, func(s catalog.System) bool {
+			return s.Problem != nil && (s.Kind == connectors.Kafka || connectors.ClassOf(s.Problem) != connectors.ClassBlocked)
+		})
+		switch {
+		case slices.ContainsFunc(own, func(s catalog.System) bool { return s.Problem == nil && !s.At.IsZero() }):
+		case slices.ContainsFunc(own, func(s catalog.System) bool { return s.Problem == nil }):
+			subject.Unsettled = true
+		case down >= 0:
+			subject.Outage = own[down].Problem.Error()
+		}
+		v.subjects = append(v.subjects, subject)
 	}
 }
 

@@ -8,28 +8,32 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
+	"sluice/bridge/alert"
 	"sluice/bridge/config"
 	"sluice/connectors"
 )
 
 // Export writes all that is in effect as one config file, with a variable for each secret.
 // A comment names each stored definition that is left out.
-func (s *Setup) Export() (string, error) {
+func (s *Setup) Export(alerts *alert.Service) (string, error) {
 	st := s.state.Load()
-	text, err := st.config.Document.YAML()
+	doc := st.config.Document
 	var left []string
+	doc.Alerts, left = alerts.Export()
 	for ref, trouble := range st.troubles {
 		if !errors.Is(trouble, errShadowed) {
-			left = append(left, fmt.Sprintf("# Left out, because it is not in effect: %s\n", ref))
+			left = append(left, ref.String())
 		}
 	}
-	slices.Sort(left)
-	return text + strings.Join(left, ""), err
+	text, err := doc.YAML()
+	for _, name := range slices.Sorted(slices.Values(left)) {
+		text += "# Left out, because it is not in effect: " + name + "\n"
+	}
+	return text, err
 }
 
-// Step is what an import does to one definition.
+// Step is what an import does to one definition, or to a channel or rule of the alerts.
 type Step struct {
 	Ref
 	// Before and After are its YAML. Before is empty for a new one. A change of a secret
@@ -59,10 +63,10 @@ type Imported struct {
 	Connections []string
 }
 
-// Import creates or changes the connections and bridges of a config file, all or none,
-// and deletes nothing. A bridge goes on from the checkpoint of its name, unless that is
-// of a deleted one with another source. A fault in the text is a *config.Error.
-func (s *Setup) Import(ctx context.Context, author string, upload Upload) (Imported, error) {
+// Import creates or changes the connections, bridges and alerts of a config file, and deletes
+// nothing. A bridge goes on from the checkpoint of its name, unless that is of a deleted one
+// with another source. A fault in the text is a *config.Error, and changes nothing.
+func (s *Setup) Import(ctx context.Context, alerts *alert.Service, author string, upload Upload) (Imported, error) {
 	parsed, err := config.Parse("the import", upload.Text, upload.Variables)
 	if err != nil {
 		return Imported{}, err
@@ -78,10 +82,20 @@ func (s *Setup) Import(ctx context.Context, author string, upload Upload) (Impor
 	if err == nil {
 		plan, err = s.plan(ctx, st, edits)
 	}
+	var alerting alert.Import
+	if err == nil && parsed.Alerts != nil {
+		alerting, err = alerts.PlanImport(*parsed.Alerts, plan.Config.Connections)
+		if fault, ok := errors.AsType[*config.FieldError](err); ok {
+			fault.Path = append([]string{"alerts"}, fault.Path...)
+		}
+	}
 	if err != nil {
 		return Imported{}, parsed.Locate(err)
 	}
-	done := Imported{Steps: steps, Consequences: plan.Consequences, Stamp: st.stamp(edits)}
+	done := Imported{Steps: steps, Consequences: plan.Consequences, Stamp: st.stamp(edits, alerting.Changes)}
+	for _, c := range alerting.Changes {
+		done.Steps = append(done.Steps, Step{Ref{"alert " + Kind(c.Kind), c.Name}, c.Before, c.After, c.Changed})
+	}
 	for _, d := range plan.changed {
 		done.Connections = append(done.Connections, d.Bridge.Connections()...)
 	}
@@ -92,11 +106,17 @@ func (s *Setup) Import(ctx context.Context, author string, upload Upload) (Impor
 	case upload.DryRun:
 		return done, nil
 	}
-	return done, s.commit(ctx, author, plan)
+	if err := s.commit(ctx, author, plan); err != nil {
+		return done, err
+	}
+	return done, alerts.Import(ctx, alerting)
 }
 
-func (st *state) stamp(edits []Edit) string {
+func (st *state) stamp(edits []Edit, alerts []alert.Change) string {
 	var versions []string
+	for _, c := range alerts {
+		versions = append(versions, c.Before)
+	}
 	for _, edit := range edits {
 		versions = append(versions, fmt.Sprint(edit.Ref, st.stored[edit.Ref].Version))
 	}
@@ -143,7 +163,6 @@ func (st *state) checkSections(doc config.Document) error {
 	for key, pair := range map[string][2]config.Document{
 		"dead_letter_queues": {{DeadLetterQueues: doc.DeadLetterQueues}, {DeadLetterQueues: inFile.DeadLetterQueues}},
 		"schemas":            {{Schemas: doc.Schemas}, {Schemas: inFile.Schemas}},
-		"alerts":             {{Alerts: doc.Alerts}, {Alerts: inFile.Alerts}},
 		"prices":             {{Prices: doc.Prices}, {Prices: inFile.Prices}},
 	} {
 		typed, errA := pair[0].YAML()
@@ -152,7 +171,7 @@ func (st *state) checkSections(doc config.Document) error {
 			return err
 		}
 		if typed != kept && !sameJSON(pair[0], config.Document{}) {
-			return &config.FieldError{Path: []string{key}, Err: errors.New("only connections and bridges can be imported: keep this section in the config file")}
+			return &config.FieldError{Path: []string{key}, Err: errors.New("only connections, bridges and alerts can be imported: keep this section in the config file")}
 		}
 	}
 	return nil

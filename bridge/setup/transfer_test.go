@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ const mirrorYAML = "bridges:\n  b: {from: kafka://east/in, to: kafka://east/out}
 
 func (r *rig) imports(text string, upload setup.Upload) (setup.Imported, error) {
 	upload.Text = strings.NewReader(text)
-	return r.Setup.Import(r.t.Context(), "ada", upload)
+	return r.Setup.Import(r.t.Context(), r.Alerts, "ada", upload)
 }
 
 func (r *rig) withPassword(password string) config.ConnectionSpec {
@@ -28,7 +29,7 @@ func TestAnExportImportsAsItWas(t *testing.T) {
 	r := newRig(t)
 	r.save(r.connection(r.withPassword("hunter2")))
 	r.save(r.bridge(config.Spec{Name: "b", From: "kafka://east/in", To: "kafka://east/out", Filter: `value.s != "${x}: #"`, Dedup: &config.DedupSpec{By: "key"}}))
-	text := must(r.Setup.Export())
+	text := must(r.Setup.Export(r.Alerts))
 	for _, step := range must(r.imports(text, setup.Upload{})).Steps {
 		if step.Changed {
 			t.Errorf("its own export changes %s:\n%s", step.Ref, text)
@@ -48,11 +49,54 @@ func TestAnExportImportsAsItWas(t *testing.T) {
 	}
 }
 
+func TestAlertsAreExportedAndImported(t *testing.T) {
+	const inFile = nodetest.Connections + "alerts: {rules: {stalled: off}}"
+	r := newRig(t)
+	r.restart(inFile)
+	must(0, r.Alerts.SaveChannel(t.Context(), config.ChannelSpec{Name: "pager", Type: "webhook", URL: "http://127.0.0.1:9/secret"}))
+	must(0, r.Alerts.SaveRule(t.Context(), config.AlertRuleSpec{Name: "lag", Above: "1h", Channels: []string{"pager"}}))
+	want, _ := r.Alerts.Export()
+	text := must(r.Setup.Export(r.Alerts))
+	changes := func(variables map[string]string) (names []string) {
+		for _, step := range must(r.imports(text, setup.Upload{Variables: variables})).Steps {
+			if step.Changed {
+				names = append(names, step.Ref.String())
+			}
+		}
+		return names
+	}
+	if got := changes(nil); got != nil || strings.Contains(text, "secret") {
+		t.Errorf("its own export changes %q:\n%s", got, text)
+	}
+
+	r.World = nodetest.New(t)
+	r.restart("")
+	_, err := r.imports(text, setup.Upload{})
+	r.fails(err, "pager: url: is not stored here")
+	variables := map[string]string{"SLUICE_CHANNELS_PAGER_URL": "http://127.0.0.1:9/secret"}
+	if got := strings.Join(changes(variables), ", "); !strings.HasSuffix(got, "alert channel pager, alert rule stalled, alert rule lag") {
+		t.Errorf("the import changed %s", got)
+	}
+	got, _ := r.Alerts.Export()
+	if slices.Reverse(got.Rules); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	variables["SLUICE_CHANNELS_PAGER_URL"] += "2"
+	if got := changes(variables); len(got) != 1 {
+		t.Errorf("another URL changed %q", got)
+	}
+
+	r.restart(nodetest.Connections + "alerts: {rules: {stalled: {for: 1h}}}")
+	_, err = r.imports("alerts: {rules: {stalled: off}}", setup.Upload{})
+	r.fails(err, "stalled: differs from the config file's")
+}
+
 func TestAnImportIsWholeOrNothing(t *testing.T) {
 	r := newRig(t)
 	for text, want := range map[string]string{
 		mirrorYAML + "  c: {from: kafka://east/in, to: kafka://west/out}":             `line 3: bridge c: to: there is no connection "west"`,
-		mirrorYAML + "dead_letter_queues: [sqs://prod/q]":                             "line 3: dead_letter_queues: only connections and bridges",
+		mirrorYAML + "alerts: {rules: {lag: {channels: none}}}":                       "line 3: alerts: rules: lag: channels: there is no channel",
+		mirrorYAML + "dead_letter_queues: [sqs://prod/q]":                             "line 3: dead_letter_queues: only connections, bridges",
 		mirrorYAML + "connections: {east: {type: kafka, brokers: '127.0.0.1:1'}}":     "line 3: connection east: differs from the config file's",
 		mirrorYAML + "connections: {k: {type: kafka, brokers: '${HOME}'}}":            "line 3: connection k: brokers: variables are expanded only",
 		mirrorYAML + "connections: {k: {type: kafka, brokers: x, tls: {ca_file: a}}}": "only the config file may name a file",
@@ -154,7 +198,7 @@ func TestALostKeyStopsOnlyWhatNeedsIt(t *testing.T) {
 	if d := must(r.Setup.Definition(connectionRef("own"))); !strings.Contains(d.Trouble, "another key") || len(r.Engine.Bridges()) != 1 {
 		t.Errorf("got %+v", d)
 	}
-	if text := must(r.Setup.Export()); !strings.Contains(text, "not in effect: bridge needs") {
+	if text := must(r.Setup.Export(r.Alerts)); !strings.Contains(text, "not in effect: bridge needs") {
 		t.Error(text)
 	}
 	r.refuses(r.connection(r.withPassword(config.Hidden)), "enter the secret itself")
