@@ -13,6 +13,8 @@ import (
 const (
 	firstWidth = 2 * time.Second
 	widening   = 16
+	// timedWidening is the most for a timed lane, where each window costs a turn.
+	timedWidening = 64
 	// crowd is how much of a timed window is read before a shorter way is sought, in the
 	// units of Batch.Bytes.
 	crowd = 4 << 20
@@ -22,7 +24,7 @@ const (
 type window struct {
 	// from and to bound the window that is being read. All from there to the cut is known.
 	from, to connectors.Position
-	// offsets or width is the size of the next one.
+	// offsets is the size of the next one, and width that of the last.
 	offsets int64
 	width   time.Duration
 	// known is the time from which a timed lane is known.
@@ -42,7 +44,7 @@ type window struct {
 // backward fills the shelves with what leads up to their cuts.
 func (b *browser) backward(ctx context.Context) error {
 	for _, s := range b.shelves {
-		s.window = window{to: s.cut, offsets: 2 * int64(b.limit), width: firstWidth, known: cmp.Or(s.cut.Time, b.now)}
+		s.window = window{to: s.cut, offsets: 2 * int64(b.limit), width: firstWidth / timedWidening, known: cmp.Or(s.cut.Time, b.now)}
 		s.drained = s.cut == b.oldest[s.lane]
 	}
 	for {
@@ -86,6 +88,11 @@ func (b *browser) wanting() (wanting []*shelf) {
 
 // aim chooses where the shelf's next window starts.
 func (b *browser) aim(s *shelf) {
+	// The next window should hold twice what is missing, at the density of the last.
+	growth := time.Duration(timedWidening)
+	if s.read > 0 {
+		growth = min(time.Duration(2*(b.limit-len(s.hits))/s.read+2), growth)
+	}
 	s.kept, s.keptBytes, s.read, s.readBytes, s.spilled, s.abandoned = nil, 0, 0, 0, false, false
 	oldest := b.oldest[s.lane]
 	if b.counted {
@@ -96,7 +103,8 @@ func (b *browser) aim(s *shelf) {
 	var start time.Time
 	switch gap := s.known.Sub(s.crowded); {
 	case s.crowded.IsZero():
-		start, s.width = s.known.Add(-s.width), min(s.width*widening, 10*365*24*time.Hour)
+		s.width = min(s.width*growth, 2*365*24*time.Hour)
+		start = s.known.Add(-s.width)
 	case gap > s.width:
 		start = s.crowded.Add(gap / 2)
 	default:
