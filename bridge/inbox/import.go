@@ -3,6 +3,7 @@ package inbox
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -67,17 +69,29 @@ func (in *Inbox) Import(ctx context.Context, r io.Reader, vets ...func(store.Kin
 		return done, fmt.Errorf("nothing was imported: %w", err)
 	}
 	if _, err = spool.Seek(0, io.SeekStart); err == nil {
-		err = readLetters(ctx, spool, func(letters []store.DeadLetter) error {
-			done.Letters += int64(len(letters))
-			added, err := in.addImported(ctx, letters)
-			done.Added += added
-			return err
-		})
+		done, err = in.addChecked(ctx, spool)
 	}
 	if err != nil {
 		return done, fmt.Errorf("import stopped after %d new letters, and can be repeated: %w", done.Added, err)
 	}
 	return done, nil
+}
+
+// addChecked reads each batch while the last is stored.
+func (in *Inbox) addChecked(ctx context.Context, r io.Reader) (done Imported, err error) {
+	storing, ctx := errgroup.WithContext(ctx)
+	storing.SetLimit(1)
+	err = readLetters(ctx, r, func(letters []store.DeadLetter) error {
+		done.Letters += int64(len(letters))
+		storing.Go(func() error {
+			added, err := in.addImported(ctx, letters)
+			done.Added += added
+			return err
+		})
+		return nil
+	})
+	err = cmp.Or(storing.Wait(), err)
+	return done, err
 }
 
 func (in *Inbox) check(ctx context.Context, r io.Reader, vets []func(store.Kinship) error) error {
@@ -140,7 +154,7 @@ func readLetters(ctx context.Context, r io.Reader, each func([]store.DeadLetter)
 			if err := each(letters); err != nil {
 				return err
 			}
-			letters, size = letters[:0], 0
+			letters, size = make([]store.DeadLetter, 0, len(letters)), 0
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {

@@ -11,10 +11,11 @@ import (
 	"sluice/store"
 )
 
-// matcher reads letters, and applies a text and an expression to them. It is not safe for
+// matcher reads letters, and applies a query to them. It is not safe for
 // concurrent use.
 type matcher struct {
 	*store.Skimmer
+	key     string
 	text    *caseless
 	filter  *expr.Filter
 	records []connectors.Record
@@ -40,6 +41,9 @@ func (m *matcher) decode(ctx context.Context, l *store.Body, decoder *codec.Deco
 
 // match returns an error if the expression failed on every record of the letter.
 func (m *matcher) match(ctx context.Context, l *store.Body, k kin) (bool, error) {
+	if m.key != "" && string(l.Record.Key) != m.key && !slices.ContainsFunc(l.Parts, func(p store.Part) bool { return string(p.Key) == m.key }) {
+		return false, nil
+	}
 	records := m.decode(ctx, l, k.decoder)
 	if m.text != nil && !m.text.in(l.Detail) && !m.text.inString(k.cause) && !slices.ContainsFunc(records, m.text.inRecord) {
 		return false, nil

@@ -24,6 +24,8 @@ type Query struct {
 	// Expr is a filter expression that the letter's record or one of its parts must
 	// match. A bad one gives an *expr.Error.
 	Expr string `json:"expr,omitempty"`
+	// Key must be the whole key of the record, or of one of the parts.
+	Key string `json:"-"`
 }
 
 // Select returns every match, newest first. A letter on which the expression fails is none.

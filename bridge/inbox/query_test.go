@@ -54,6 +54,7 @@ func TestPagesAndSelectAgree(t *testing.T) {
 		{inbox.Query{}, 700},
 		{inbox.Query{Text: "über"}, 3},
 		{inbox.Query{Text: "C-69"}, 11},
+		{inbox.Query{Key: "c-69"}, 1},
 		{inbox.Query{Expr: "value.n < 0"}, 1},
 		{inbox.Query{Expr: `error.contains("Limit")`}, 1},
 		{inbox.Query{Expr: `error.size() > 1000`}, 10},

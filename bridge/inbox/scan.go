@@ -55,15 +55,15 @@ func (in *Inbox) newScan(q Query, limit int) (_ *scan, err error) {
 		if filter, err = expr.CompileLetterFilter(q.Expr); err != nil {
 			return nil, fmt.Errorf("expression: %w", err)
 		}
-	} else if q.Text == "" {
+	} else if q.Text+q.Key == "" {
 		return nil, nil
 	}
 	// An expression cannot read a variable without naming it.
 	needs := func(variable string) bool { return q.Text != "" || strings.Contains(q.Expr, variable) }
-	aspects := store.Aspects{Key: needs("key"), Headers: needs("headers"), Detail: needs("error"), Time: strings.Contains(q.Expr, "time")}
+	aspects := store.Aspects{Key: needs("key") || q.Key != "", Headers: needs("headers"), Detail: needs("error"), Time: strings.Contains(q.Expr, "time")}
 	s := &scan{store: in.opts.Store, codec: in.opts.Codec, filter: q.Filter, limit: limit, idle: make(chan *matcher, min(runtime.GOMAXPROCS(0), maxMatchers))}
 	for range cap(s.idle) {
-		s.idle <- &matcher{Skimmer: s.store.Skimmer(aspects), text: newCaseless(q.Text), filter: filter}
+		s.idle <- &matcher{Skimmer: s.store.Skimmer(aspects), key: q.Key, text: newCaseless(q.Text), filter: filter}
 	}
 	return s, nil
 }

@@ -36,7 +36,7 @@ func (r *Run) searchLetters(ctx context.Context) {
 func (r *Run) mayRead(k store.Kinship) bool { return r.query.May(k.Addresses()...) }
 
 func (r *Run) searchState(ctx context.Context, state store.State) error {
-	q := inbox.Query{Text: r.query.Text, Filter: store.Filter{State: state, Since: r.query.Since, Until: r.query.Until, Within: r.mayRead}}
+	q := inbox.Query{Text: r.query.where().Text, Key: r.query.where().Key, Filter: store.Filter{State: state, Since: r.query.Since, Until: r.query.Until, Within: r.mayRead}}
 	for cursor := int64(0); ; {
 		page, err := r.opts.Inbox.Page(ctx, q, cursor, MaxSightings)
 		if err != nil {
