@@ -2,10 +2,11 @@ package codec
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"sync/atomic"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/bridge/config"
 	"sluice/codec/schema"
@@ -98,7 +99,7 @@ func FormatOf(data []byte) Format {
 	if !utf8.Valid(data) {
 		return Hex
 	}
-	if json.Valid(data) {
+	if jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		return JSON
 	}
 	for _, c := range data {

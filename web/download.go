@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // download starts the reply at its first byte, so that an error before it can still
@@ -39,8 +40,13 @@ func (s *server) finish(d *download, r *http.Request, err error) {
 
 // spreadsheetSafe keeps a cell of a CSV file from being read as a formula.
 func spreadsheetSafe(cell string) string {
-	if strings.IndexAny(cell, "\t\r\n") == 0 || strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") == 0 {
+	if startsWithAny(cell, "\t\r\n") || startsWithAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") {
 		return "'" + cell
 	}
 	return cell
+}
+
+func startsWithAny(text, chars string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	return strings.ContainsRune(chars, first)
 }

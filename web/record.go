@@ -36,7 +36,7 @@ func (s *server) recordAt(r *http.Request, f *fields) (connectors.Address, *sear
 func (s *server) payload(r *http.Request, at connectors.Address, value []byte) (views.Payload, error) {
 	f := fieldsOf(r)
 	as := f.decoding("view")
-	p := views.Payload{Raw: value, As: as, Decoded: s.Search.Decode(r.Context(), at, value, as)}
+	p := views.Payload{Raw: value, As: as, Decoded: s.Search.Decoder(at).Decode(r.Context(), value, as)}
 	if as == codec.Text {
 		p.Format, p.Err = codec.Text, nil // Whoever asks for text gets what there is of it.
 	}
@@ -52,7 +52,7 @@ func (s *server) recordPage(r *http.Request) (*views.Page, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	hit.Key, d.Hit, d.Place = s.Search.Key(r.Context(), a, hit.Key), hit, hit.Place()
+	hit.Key, d.Hit, d.Place = s.Search.Decoder(a).Key(r.Context(), hit.Key), hit, hit.Place()
 	d.Payload, err = s.payload(r, a, hit.Value)
 	return views.Record(d), err
 }
@@ -71,7 +71,7 @@ func (s *server) recordDownload(w http.ResponseWriter, r *http.Request) {
 	}
 	value, ending := hit.Value, "bin"
 	if f.text("view") != "" {
-		decoded := s.Search.Decode(r.Context(), a, value, as)
+		decoded := s.Search.Decoder(a).Decode(r.Context(), value, as)
 		value, ending = decoded.Data, map[codec.Format]string{codec.JSON: "json", codec.Text: "txt", codec.Hex: "bin"}[decoded.Format]
 	}
 	did(r, a.String(), 1)

@@ -62,8 +62,9 @@ func jsonLines(out *bufio.Writer) func(*search.Hit) error {
 func (s *server) csvRows(ctx context.Context, out *bufio.Writer, q search.Query) func(*search.Hit) error {
 	_, _ = io.WriteString(out, "\uFEFFtime,lane,sequence,offset,key,value,value_format,headers\n") // It fits the buffer.
 	rows := csv.NewWriter(out)                                                                     // It writes into that same buffer.
+	decoder := s.Search.Decoder(q.From)
 	return func(h *search.Hit) error {
-		decoded := s.Search.Decode(ctx, q.From, h.Value, q.Decode)
+		decoded := decoder.Decode(ctx, h.Value, q.Decode)
 		value, format := string(decoded.Data), string(decoded.Format)
 		if h.Value == nil {
 			format = "tombstone"
@@ -76,7 +77,7 @@ func (s *server) csvRows(ctx context.Context, out *bufio.Writer, q search.Query)
 		}
 		row := []string{
 			h.Arrived.UTC().Format(time.RFC3339Nano), h.Lane, h.Seq, strconv.FormatInt(h.Offset, 10),
-			cellText(s.Search.Key(ctx, q.From, h.Key)), value, format, strings.Join(headers, "\n"),
+			cellText(decoder.Key(ctx, h.Key)), value, format, strings.Join(headers, "\n"),
 		}
 		return rows.Write(convert(row, spreadsheetSafe))
 	}

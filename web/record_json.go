@@ -111,7 +111,7 @@ func (s *server) newHit(ctx context.Context, a connectors.Address, h *search.Hit
 	if h.Value == nil {
 		return hit
 	}
-	decoded := s.Search.Decode(ctx, a, h.Value, as)
+	decoded := s.Search.Decoder(a).Decode(ctx, h.Value, as)
 	if hit.Decoded = (&Decoded{Steps: orEmpty(decoded.Steps), Format: decoded.Format}); decoded.Format != codec.Hex {
 		hit.Decoded.Text = string(decoded.Data)
 	}

@@ -33,24 +33,29 @@ type Row struct {
 	Whole *Hit
 }
 
-// Decode takes the layers off a value at an address.
-func (s *Service) Decode(ctx context.Context, from connectors.Address, value []byte, as codec.Format) codec.Decoded {
-	return s.opts.Codec.For(from).Decode(ctx, value, as)
+// Decoder reads the records of one address. It is worth keeping for many.
+type Decoder struct {
+	*codec.Decoder
+	keys *codec.Decoder
 }
 
-// Key is a key at an address as searches see it.
-func (s *Service) Key(ctx context.Context, from connectors.Address, key []byte) []byte {
-	return decodeKey(ctx, s.opts.Codec.Keys(from), key)
+// Decoder is safe for concurrent use.
+func (s *Service) Decoder(from connectors.Address) Decoder {
+	return Decoder{s.opts.Codec.For(from), s.opts.Codec.Keys(from)}
 }
+
+// Key is a key as searches see it.
+func (d Decoder) Key(ctx context.Context, key []byte) []byte { return decodeKey(ctx, d.keys, key) }
 
 // Row decodes a hit, and cuts it down to the place where the text matches. The row shares
 // no memory with the hit.
 func (s *Service) Row(ctx context.Context, from connectors.Address, h *Hit, w Where) Row {
-	row := Row{Hit: *h, Bytes: len(h.Value), Tombstone: h.Value == nil, Decoded: s.Decode(ctx, from, h.Value, w.Decode)}
+	decoder := s.Decoder(from)
+	row := Row{Hit: *h, Bytes: len(h.Value), Tombstone: h.Value == nil, Decoded: decoder.Decode(ctx, h.Value, w.Decode)}
 	if !from.Kind.Traits().Log {
 		row.Whole = new(h.Clone())
 	}
-	key, data := s.Key(ctx, from, h.Key), row.Decoded.Data
+	key, data := decoder.Key(ctx, h.Key), row.Decoded.Data
 	row.Key, row.Value, row.Headers, row.Decoded.Data = bytes.Clone(key[:boundary(key, excerptBytes)]), nil, nil, nil
 	var first, start, end int
 	if w.Text != "" {
