@@ -3,22 +3,25 @@
 package features
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/cmd/sluice-bench/internal/rig"
 	"sluice/cmd/sluice-bench/internal/table"
 )
 
-// Features is one pass over every feature at each scale.
+// Features is a pass over every feature, on a new server, for each way in and each scale.
 type Features struct {
-	Scales  []int  `default:"1,10" help:"Multiples of the input, which the report states."`
-	Profile string `type:"path" placeholder:"FILE" help:"Keep a CPU profile of the server at the last scale."`
+	Scales  []int    `default:"1,10" help:"Multiples of the input, which the report states."`
+	Through []string `default:"page,API,command" enum:"page,API,command" help:"The ways in."`
+	Profile string   `type:"path" placeholder:"FILE" help:"Keep a CPU profile of the server in the last pass."`
 }
 
 // Validate refuses what would not fit in the brokers' memory.
@@ -29,97 +32,114 @@ func (f *Features) Validate() error {
 	return nil
 }
 
-// step is one feature, by one way in. It fails unless the result is right.
-type step struct {
-	feature, way string
-	// quick steps change nothing, and are repeated.
-	quick bool
-	do    func(context.Context) error
+// feature has nil for a way in that it lacks. One without a name only prepares for others.
+type feature struct {
+	name               string
+	runs               int
+	page, api, command act
+	// right is not timed. It judges the last reply, or asks what has changed.
+	right act
 }
 
-// timing has the CPU time of the server and of the command together.
+// A feature is repeated if it is quick, and changes nothing.
+const once, repeated = 1, 5
+
+// timing has the CPU time of the server and of the command together. It is zero for a way
+// in that a feature lacks.
 type timing struct {
-	step
+	feature   string
 	wall, cpu time.Duration
 }
 
 // Run writes a report to out.
 func (f *Features) Run(ctx context.Context, binary rig.Binary, out io.Writer) error {
-	head, passes := []string{"Feature", "Through"}, [][]timing{}
-	for _, scale := range f.Scales {
-		pass, err := f.pass(ctx, binary, scale)
-		if err != nil {
-			return fmt.Errorf("at %d times the input: %w", scale, err)
+	// The replies have their memory from the start, so that no time goes to growing it.
+	reply := bytes.NewBuffer(bytes.Repeat([]byte{1}, slices.Max(f.Scales)*largestReply))
+	passes := make([][][]timing, len(f.Through))
+	for i, way := range f.Through {
+		for _, scale := range f.Scales {
+			pass, err := f.pass(ctx, &world{binary: binary, scale: scale, reply: reply}, way)
+			if err != nil {
+				return fmt.Errorf("through the %s, at %d times the input: %w", way, scale, err)
+			}
+			passes[i] = append(passes[i], pass)
 		}
-		head, passes = append(head, fmt.Sprintf("%d×, ms", scale), "CPU ms"), append(passes, pass)
 	}
-	fmt.Fprintf(out, "Input at 1×: %s.\n\n", describeInput())
-	table.Head(out, head...)
-	for i, first := range passes[0] {
-		row := []string{first.feature, first.way}
-		for _, pass := range passes {
-			row = append(row, milliseconds(pass[i].wall), milliseconds(pass[i].cpu))
-		}
-		table.Row(out, row...)
-	}
+	f.report(out, passes)
 	return nil
+}
+
+// report takes the timings by way in, scale and feature.
+func (f *Features) report(out io.Writer, passes [][][]timing) {
+	const leastCPU = 100 * time.Millisecond
+	fmt.Fprintf(out, "Input at 1×: %s.\n\nMilliseconds at the scales %v. Growth is that of the CPU time of all ways together, where it starts at %v or more.\n\n", describeInput(), f.Scales, leastCPU)
+	table.Head(out, slices.Concat([]string{"Feature"}, f.Through, []string{"Growth"})...)
+	for i, t := range passes[0][0] {
+		row, growth := []string{t.feature}, ""
+		var first, last time.Duration
+		for _, scales := range passes {
+			var cell []string
+			for _, pass := range scales {
+				cell = append(cell, milliseconds(pass[i].wall))
+			}
+			if scales[0][i].wall == 0 {
+				cell = []string{"–"}
+			}
+			row, first, last = append(row, strings.Join(cell, " → ")), first+scales[0][i].cpu, last+scales[len(scales)-1][i].cpu
+		}
+		if first >= leastCPU {
+			growth = fmt.Sprintf("%.1f", float64(last)/float64(first))
+		}
+		table.Row(out, append(row, growth)...)
+	}
 }
 
 func milliseconds(d time.Duration) string { return table.Count(1000 * d.Seconds()) }
 
-func (f *Features) pass(ctx context.Context, binary rig.Binary, scale int) (timings []timing, err error) {
-	w := &world{binary: binary, scale: scale}
+func (f *Features) pass(ctx context.Context, w *world, way string) (timings []timing, failures error) {
 	defer w.close()
 	if err := w.fill(ctx); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(w.serve(ctx, "SLUICE_CPU_PROFILE="+f.Profile), w.writeBridges()); err != nil {
+	if err := errors.Join(w.serve(ctx, "SLUICE_CPU_PROFILE="+f.Profile), w.writeFiles()); err != nil {
 		return nil, err
 	}
-	var failures error
-	for _, s := range slices.Concat(w.recordSteps(), w.letterSteps(), w.nodeSteps()) {
-		t, err := w.measure(ctx, s)
+	for _, feat := range slices.Concat(w.catalogFeatures(), w.recordFeatures(), w.letterFeatures(), w.bridgeFeatures(), w.adminFeatures()) {
+		t, err := w.measure(ctx, feat, way)
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s, through the %s: %w", s.feature, s.way, err))
-			continue
+			if failures = errors.Join(failures, fmt.Errorf("%s: %w", feat.name, err)); ctx.Err() != nil {
+				break
+			}
+		} else if feat.name != "" {
+			fmt.Fprintf(os.Stderr, "%d×, %s: %s: %s ms, %s of CPU\n", w.scale, way, feat.name, milliseconds(t.wall), milliseconds(t.cpu))
+			timings = append(timings, t)
 		}
-		fmt.Fprintf(os.Stderr, "%d×: %s, %s: %s ms, %s of CPU\n", scale, s.feature, s.way, milliseconds(t.wall), milliseconds(t.cpu))
-		timings = append(timings, t)
 	}
-	start, err := w.restart(ctx)
-	return append(timings, start), errors.Join(failures, err)
+	return timings, failures
 }
 
-// measure gives the median time and the mean CPU time.
-func (w *world) measure(ctx context.Context, s step) (timing, error) {
-	runs := 1
-	if s.quick {
-		runs = 10
+// measure gives the median time and the mean CPU time. Where the way in is lacking, the API
+// makes the change that later features count on.
+func (w *world) measure(ctx context.Context, f feature, way string) (t timing, err error) {
+	t.feature = f.name
+	do := map[string]act{"page": f.page, "API": f.api, "command": f.command}[way]
+	if do == nil {
+		if f.runs == once && f.api != nil {
+			err = f.api(ctx, w)
+		}
+		return t, err
 	}
 	before, err := w.cpu()
 	var took []time.Duration
-	for i := 0; i < runs && err == nil; i++ {
+	for i := 0; i < f.runs && err == nil; i++ {
 		began := time.Now()
-		err = s.do(ctx)
+		err = do(ctx, w)
 		took = append(took, time.Since(began))
 	}
 	after, unread := w.cpu()
-	if err = errors.Join(err, unread); err != nil {
-		return timing{}, err
+	if err = errors.Join(err, unread); err == nil && f.right != nil {
+		err = f.right(ctx, w)
 	}
-	return timing{s, table.Quantile(took, 0.5), (after - before) / time.Duration(runs)}, nil
-}
-
-// restart times a new process, on all that the steps left, up to its first page.
-func (w *world) restart(ctx context.Context) (t timing, err error) {
-	t.step = step{feature: "Start, to the first page", way: byCommand}
-	if err := w.sluice.Stop(rig.Patience); err != nil {
-		return t, err
-	}
-	if err := errors.Join(w.serve(ctx), w.page("", "/", "bridge-0").do(ctx)); err != nil {
-		return t, err
-	}
-	t.wall = time.Since(w.sluice.Started)
-	t.cpu, err = w.sluice.CPU()
+	t.wall, t.cpu = table.Quantile(took, 0.5), (after-before)/time.Duration(f.runs)
 	return t, err
 }

@@ -1,6 +1,7 @@
 package features
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -23,18 +24,25 @@ import (
 const (
 	records, recordSize, partitions = 50_000, 500, 8
 	streamRecords, shards           = 5000, 4
+	reshardings                     = 10
 	letters, causes                 = 5000, 10
 	queued                          = 500
 	topics, groups, bridges, notes  = 200, 50, 10, 100
 )
 
+// largestReply is room for an export.
+const largestReply = 40 << 20
+
+// lookedQueue has as many messages as the dead-letter queue.
+const lookedQueue = "invoices"
+
 // The names of the other system's dead-letter topic and queue, which Sluice finds by itself.
 const deadTopic, deadQueue = "orders-dlt", "billing-dlq"
 
 func describeInput() string {
-	return fmt.Sprintf("a topic of %s records of %d bytes in %d partitions; a stream of %s in %d shards; a dead-letter topic of %s with %d causes and 2 KiB stack traces; "+
-		"a dead-letter queue of %d; %d more topics; %d consumer groups; %d bridges; %d more audit entries",
-		table.Count(records), recordSize, partitions, table.Count(streamRecords), shards, table.Count(letters), causes, queued, topics, groups, bridges, notes)
+	return fmt.Sprintf("a topic of %s records of %d bytes in %d partitions; a stream of %s in %d shards, and one as long that was resharded %d times; "+
+		"a dead-letter topic of %s with %d causes and 2 KiB stack traces; a dead-letter queue of %d; %d more topics; %d consumer groups; %d bridges; %d more audit entries",
+		table.Count(records), recordSize, partitions, table.Count(streamRecords), shards, reshardings, table.Count(letters), causes, queued, topics, groups, bridges, notes)
 }
 
 var spec = workload.Spec{Seed: 7, Size: recordSize, Keys: 50_000, Header: true}
@@ -47,10 +55,14 @@ type world struct {
 	dir    string
 
 	// spare takes what is sent or replayed.
-	topic, stream, archive, spare rig.End
+	topic, stream, resharded, archive, spare rig.End
 
-	sluice rig.Sluice
-	client rig.Client
+	sluice  rig.Sluice
+	client  rig.Client
+	stopped bool
+	// reply is the last one, and at the path that it came from.
+	reply *bytes.Buffer
+	at    string
 	// commands is the CPU time of those that have run.
 	commands time.Duration
 }
@@ -76,7 +88,23 @@ func (w *world) fill(ctx context.Context) (err error) {
 	for i := range topics * w.scale {
 		failures = append(failures, w.East.Fake.Cluster.CreateTopic(fmt.Sprint("team.events.", i), 3, nil))
 	}
-	return errors.Join(append(failures, w.fillGroups(ctx), w.fillDeadTopic(ctx), w.fillDeadQueue())...)
+	return errors.Join(append(failures, w.fillGroups(ctx), w.fillDeadTopic(ctx), w.fillQueue(deadQueue), w.fillQueue(lookedQueue), w.fillResharded(ctx))...)
+}
+
+// fillResharded splits a shard and merges it again by turns.
+func (w *world) fillResharded(ctx context.Context) error {
+	const each = streamRecords / reshardings
+	stream, err := w.AWS.CreateStream("resharded", sandbox.StreamOptions{})
+	w.resharded = &rig.Stream{Stream: stream}
+	for i := 0; i < reshardings*w.scale && err == nil; i++ {
+		err = w.resharded.Put(ctx, spec.Records(i*each, (i+1)*each))
+		if open := stream.OpenShards(); len(open) == 1 {
+			err = errors.Join(err, stream.Split(open[0]))
+		} else {
+			err = errors.Join(err, stream.Merge(open[0], open[1]))
+		}
+	}
+	return err
 }
 
 func (w *world) fillGroups(ctx context.Context) error {
@@ -121,8 +149,8 @@ func (w *world) fillDeadTopic(ctx context.Context) error {
 	return producer.ProduceSync(ctx, all...).FirstErr()
 }
 
-func (w *world) fillDeadQueue() error {
-	queue, err := w.AWS.CreateQueue(deadQueue, nil)
+func (w *world) fillQueue(name string) error {
+	queue, err := w.AWS.CreateQueue(name, nil)
 	if err != nil {
 		return err
 	}
@@ -154,27 +182,32 @@ func hits(n int) (found int) {
 	return found
 }
 
-// bridgesFile is the server's config, with a bridge for each of some empty topics.
-const bridgesFile = "bridges.yaml"
+// bridgesFile is the server's config, with a bridge for each of some empty topics, and
+// linesFile has values to send.
+const bridgesFile, linesFile = "bridges.yaml", "values.jsonl"
 
-func (w *world) writeBridges() error {
+func (w *world) writeFiles() error {
 	text, err := os.ReadFile(w.file("sluice.yaml"))
 	for i := range bridges * w.scale {
 		text = fmt.Appendf(text, "  bridge-%d: {from: 'kafka://east/team.events.%[1]d', to: '%s', filter: value.cents > %[1]d}\n", i, w.spare.Address())
 	}
-	return errors.Join(err, os.WriteFile(w.file(bridgesFile), text, 0o600))
+	return errors.Join(err, os.WriteFile(w.file(bridgesFile), text, 0o600), os.WriteFile(w.file(linesFile), lines(records*w.scale/5), 0o600))
 }
 
 func (w *world) file(name string) string { return filepath.Join(w.dir, name) }
 
 func (w *world) serve(ctx context.Context, env ...string) (err error) {
 	if w.sluice, err = w.Serve(w.binary, w.dir, nil, env...); err == nil {
+		w.stopped = false
 		w.client, err = w.sluice.Client(ctx)
 	}
 	return err
 }
 
 func (w *world) cpu() (time.Duration, error) {
+	if w.stopped {
+		return w.commands, nil
+	}
 	server, err := w.sluice.CPU()
 	return server + w.commands, err
 }

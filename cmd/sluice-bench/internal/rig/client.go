@@ -15,12 +15,16 @@ import (
 const API = "/api/v1"
 
 // Client calls a running Sluice as its admin. A path starts with a slash.
-type Client struct{ Origin string }
+type Client struct {
+	Origin string
+	// Media, if set, is the type of the bodies that it sends.
+	Media string
+}
 
 // Client waits until the process serves.
 func (s Sluice) Client(ctx context.Context) (Client, error) {
 	origin, err := s.URL(ctx)
-	return Client{origin}, err
+	return Client{Origin: origin}, err
 }
 
 // Do follows redirects, shows the reply to read, and returns the path at which it ended.
@@ -33,6 +37,9 @@ func (c Client) Do(ctx context.Context, method, path string, body io.Reader, rea
 		return "", err
 	}
 	request.Header.Set("Authorization", "Bearer "+Token)
+	if c.Media != "" {
+		request.Header.Set("Content-Type", c.Media)
+	}
 	// On loopback, compressing a reply costs more than sending it.
 	request.Header.Set("Accept-Encoding", "identity")
 	response, err := http.DefaultClient.Do(request)
