@@ -50,7 +50,7 @@ interop: postgres
 # Runs the tests that use the store again, on PostgreSQL, which must be installed.
 postgres:
 	CGO_ENABLED=0 interop/postgres.sh $(TEST) -count=1 ./store/... ./bridge/... ./web/...
-	CGO_ENABLED=0 interop/postgres.sh $(TEST) -count=1 -run 'OutlivesItsNode|ReadinessFollows' ./cmd/sluice
+	CGO_ENABLED=0 interop/postgres.sh $(TEST) -count=1 -run 'OutlivesItsNode|ReadinessFollows|OnPostgres' ./cmd/sluice
 
 ifeq ($(NODES),)
 chaos: build

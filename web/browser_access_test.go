@@ -26,7 +26,7 @@ func (b *tab) submitForm(form string, pairs ...string) {
 
 func TestBrowserSignsInWithOIDCBelowABasePath(t *testing.T) {
 	p := startProvider(t)
-	p.next(`{"sub":"1","email":"ada@example.com","groups":["sre"]}`, "", false)
+	p.Next(`{"sub":"1","email":"ada@example.com","groups":["sre"]}`, "", false)
 	r := newRig(t, rigOptions{fresh: true, base: base, adjust: p.options})
 	b := r.open(base+"/dead-letters", nil)
 	b.click("#oidc")

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -42,7 +41,7 @@ type page struct{ name, text string }
 
 func pages(t *testing.T) []page {
 	names, err := filepath.Glob(root + "/docs/*.md")
-	all := []page{{"--help", "```sh\n" + examples + "```"}}
+	all := []page{{"--help", "```sh\n" + strings.ReplaceAll(examples, "\n\n", "\n```\n```sh\n") + "```"}}
 	for _, name := range append(names, root+"/README.md") {
 		all = append(all, page{filepath.Base(name), readText(t, name)})
 	}
@@ -69,10 +68,16 @@ func (p page) blocks(language string) (found []string) {
 	return found
 }
 
-// Each page's sh blocks are one script, which bash runs against a server of its own.
+// examples are the sh blocks that call Sluice.
+func (p page) examples() []string {
+	return slices.DeleteFunc(p.blocks("sh"), func(block string) bool { return !usesSluice.MatchString(block) })
+}
+
+// Each page's examples are one script, which bash runs against a server of its own. Those that
+// need another server have tests of their own.
 func TestTheDocsCommandsRun(t *testing.T) {
 	for _, p := range pages(t) {
-		script := strings.Join(slices.DeleteFunc(p.blocks("sh"), func(block string) bool { return !usesSluice.MatchString(block) }), "")
+		script := strings.Join(slices.DeleteFunc(p.examples(), func(e string) bool { return needsPostgres(e) || needsProvider(e) }), "")
 		if script == "" {
 			continue
 		}
@@ -125,11 +130,19 @@ func (w *world) furnish() {
 	w.env = append(w.env, "SLUICE_SERVER="+serve.url())
 }
 
-// shell runs a script that can find no program but sluice and a few tools, so an example
-// that needs another fails.
+// shell runs a script to its end.
 func (w *world) shell(script string) {
-	bin := filepath.Join(w.dir, "bin")
-	w.must(os.Mkdir(bin, 0o700))
+	bash := w.script(script)
+	err := bash.Run()
+	if w.Logf("%s%s", &bash.stderr, &bash.stdout); err != nil {
+		w.Fatal(err)
+	}
+}
+
+// script prepares one that can find no program but sluice and a few tools, so an example
+// that needs another fails.
+func (w *world) script(script string) *process {
+	bin := w.TempDir()
 	self, err := os.Executable()
 	w.must(err)
 	w.must(os.Symlink(self, filepath.Join(bin, "sluice")))
@@ -140,15 +153,10 @@ func (w *world) shell(script string) {
 		}
 		w.must(os.Symlink(path, filepath.Join(bin, tool)))
 	}
-	ctx, cancel := context.WithTimeout(w.Context(), 2*patience)
-	defer cancel()
-	bash := exec.CommandContext(ctx, filepath.Join(bin, "bash"), "--norc", "-c", script)
-	bash.Dir, bash.Env, bash.SysProcAttr = w.dir, append(w.env, "PATH="+bin), &syscall.SysProcAttr{Setpgid: true}
+	bash := w.program(filepath.Join(bin, "bash"), "--norc", "-c", script)
+	bash.Env, bash.SysProcAttr = append(slices.Clip(w.env), "PATH="+bin), &syscall.SysProcAttr{Setpgid: true}
 	bash.Cancel = func() error { return syscall.Kill(-bash.Process.Pid, syscall.SIGKILL) }
-	printed, err := bash.CombinedOutput()
-	if w.Logf("%s", printed); err != nil {
-		w.Fatal(err)
-	}
+	return bash
 }
 
 // A block need not repeat the connections that the pages have in common.

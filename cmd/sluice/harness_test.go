@@ -112,14 +112,18 @@ type process struct {
 func (w *world) command(line string, more ...string) *process {
 	self, err := os.Executable()
 	w.must(err)
+	return w.program(self, append(strings.Fields(line), more...)...)
+}
+
+func (w *world) program(path string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(w.Context(), 2*patience)
-	p := &process{w: w, Cmd: exec.CommandContext(ctx, self, append(strings.Fields(line), more...)...)}
+	p := &process{w: w, Cmd: exec.CommandContext(ctx, path, args...)}
 	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, w.env, &p.stdout, &p.stderr
 	w.Cleanup(func() {
 		cancel()
 		_ = p.Wait()
 		if w.Failed() && p.stderr.String() != "" {
-			w.Logf("sluice %s:\n%.3000s%.1000s", line, &p.stderr, &p.stdout)
+			w.Logf("%.300s:\n%.3000s%.1000s", strings.Join(args, " "), &p.stderr, &p.stdout)
 		}
 	})
 	return p

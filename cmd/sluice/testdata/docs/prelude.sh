@@ -10,8 +10,9 @@ sluice() {
 		words+=("${word/localhost:9092/$KAFKA_BROKER}")
 	done
 	case "${words[*]} $SLUICE_DB" in
-	*postgres://* | *.example.com* | *0.0.0.0*) # These need other machines, so they are only parsed.
-		command sluice "${words[@]}" --help >/dev/null ;;
+	*postgres://* | *.example.com* | *0.0.0.0*)
+		echo "this example would reach another machine" >&2
+		return 1 ;;
 	serve\ * | demo\ *)
 		start_and_stop "${words[@]}" ;;
 	*)
