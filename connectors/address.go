@@ -28,6 +28,8 @@ type Traits struct {
 	Title, Noun, Lane string
 	// Connection is the type of connection that serves it.
 	Connection string
+	// ARNPrefix comes before a name in its ARN.
+	ARNPrefix string
 	// Log systems keep records and are read from a position. The others hand
 	// out messages until they are deleted.
 	Log bool
@@ -55,7 +57,7 @@ var traits = map[Kind]Traits{
 		name: regexp.MustCompile(`^[\w.-]{1,249}$`), nameRule: "up to 249 letters, digits, dots, hyphens and underscores",
 	},
 	Kinesis: {
-		Title: "Kinesis", Noun: "stream", Lane: "shard", Connection: "aws", Log: true, Sequenced: true,
+		Title: "Kinesis", Noun: "stream", Lane: "shard", Connection: "aws", ARNPrefix: "stream/", Log: true, Sequenced: true,
 		name: regexp.MustCompile(`^[\w.-]{1,128}$`), nameRule: "up to 128 letters, digits, dots, hyphens and underscores",
 	},
 	SQS: {
@@ -71,7 +73,7 @@ var traits = map[Kind]Traits{
 		name: regexp.MustCompile(`^\w[\w.-]{0,248}$`), nameRule: "up to 249 letters, digits, dots, hyphens and underscores, and starts with no dot or hyphen",
 	},
 	Lambda: {
-		Title: "Lambda", Noun: "function", Connection: "aws", ReplayOnly: true,
+		Title: "Lambda", Noun: "function", Connection: "aws", ARNPrefix: "function:", ReplayOnly: true,
 		name: regexp.MustCompile(`^[\w-]{1,64}(:[\w-]{1,128})?$`), nameRule: "up to 64 letters, digits, hyphens and underscores, and may end in :ALIAS",
 	},
 }

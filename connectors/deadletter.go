@@ -3,39 +3,8 @@ package connectors
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 )
-
-// Resource is a topic, stream, queue or function as another system names it, before
-// it is resolved to a connection. The zero value is none.
-type Resource struct {
-	Kind Kind
-	Name string
-	// ARN, Account and Region are empty for a Kafka topic.
-	ARN, Account, Region string
-}
-
-// ParseARN reads the ARN of a queue, an SNS topic, a stream or a function.
-func ParseARN(arn string) (Resource, bool) {
-	parts := strings.SplitN(arn, ":", 6)
-	if len(parts) != 6 || parts[0] != "arn" {
-		return Resource{}, false
-	}
-	r := Resource{Kind: Kind(parts[2]), Name: parts[5], ARN: arn, Region: parts[3], Account: parts[4]}
-	switch r.Kind {
-	case Kinesis:
-		r.Name, _, _ = strings.Cut(strings.TrimPrefix(r.Name, "stream/"), "/")
-	case Lambda:
-		r.Name = strings.TrimSuffix(strings.TrimPrefix(r.Name, "function:"), ":$LATEST")
-	case SNS:
-		r.Name, _, _ = strings.Cut(r.Name, ":")
-	}
-	if t := r.Kind.Traits(); t.Connection != "aws" || !t.name.MatchString(r.Name) {
-		return Resource{}, false
-	}
-	return r, true
-}
 
 // Tenant is implemented by the connectors of AWS.
 type Tenant interface {

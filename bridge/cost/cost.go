@@ -115,8 +115,12 @@ type bill struct {
 
 func (p Prices) bill(r Route, pack packing) *bill {
 	b := &bill{prices: p, route: r, pack: pack, used: map[Item]float64{}}
-	b.read(r.From)
-	b.write(r.To)
+	if t, priced := tariffs[r.From.Kind]; priced {
+		t.read(b, r.From)
+	}
+	if t, priced := tariffs[r.To.Kind]; priced {
+		t.write(b, r.To)
+	}
 	return b
 }
 

@@ -45,7 +45,7 @@ func (b *bill) writeLake(e End) {
 		e.FlushEvery = promptFlush
 	}
 	puts := float64(putsPerFlush)
-	if from := b.route.From.Kind; b.route.Dedup || from == connectors.SQS || from == connectors.SNS {
+	if b.route.Dedup || b.route.From.Kind.Traits().Lane == connectors.QueueLane {
 		puts++
 	}
 	b.charge(e, "Puts", S3Put, puts*b.flushes(e))

@@ -59,37 +59,24 @@ func (b *bill) parcels(e End, records, bytes float64) parcels {
 
 const aboutKafka = "Kafka is priced as Confluent Cloud, with records uncompressed, and one copy kept for the month. For a cluster of your own, set the kafka prices."
 
-func (b *bill) read(e End) {
-	switch e.Kind {
-	case connectors.Kafka:
-		b.assume(aboutKafka)
-		b.charge(e, "Data read", KafkaOut, e.monthly()*b.route.Size/kafkaGB)
-	case connectors.Kinesis:
-		b.readStream(e)
-	case connectors.SQS, connectors.SNS:
-		b.readQueue(e)
-	case connectors.Lake:
-		b.readLake(e)
-	}
+// tariffs say how reading and writing each kind of system is charged.
+var tariffs = map[connectors.Kind]struct{ read, write func(*bill, End) }{
+	connectors.Kafka:   {(*bill).readKafka, (*bill).writeKafka},
+	connectors.Kinesis: {(*bill).readStream, (*bill).writeStream},
+	connectors.SQS:     {(*bill).readQueue, (*bill).writeQueue},
+	connectors.SNS:     {(*bill).readQueue, (*bill).writeTopic},
+	connectors.Lake:    {(*bill).readLake, (*bill).writeLake},
 }
 
-func (b *bill) write(e End) {
-	switch e.Kind {
-	case connectors.Kafka:
-		b.assume(aboutKafka)
-		b.charge(e, "Data written", KafkaIn, e.monthly()*b.route.Size/kafkaGB)
-		b.charge(e, "Data stored", KafkaStored, e.monthly()*b.route.Size/kafkaGB)
-	case connectors.Kinesis:
-		b.writeStream(e)
-	case connectors.SQS:
-		b.charge(e, "Sends", e.choose(SQS, SQSFIFO), b.parcels(e, maxBatch, sqsBatch).chunks(requestChunk))
-		b.offload(e)
-	case connectors.SNS:
-		b.writeTopic(e)
-		b.offload(e)
-	case connectors.Lake:
-		b.writeLake(e)
-	}
+func (b *bill) readKafka(e End) {
+	b.assume(aboutKafka)
+	b.charge(e, "Data read", KafkaOut, e.monthly()*b.route.Size/kafkaGB)
+}
+
+func (b *bill) writeKafka(e End) {
+	b.assume(aboutKafka)
+	b.charge(e, "Data written", KafkaIn, e.monthly()*b.route.Size/kafkaGB)
+	b.charge(e, "Data stored", KafkaStored, e.monthly()*b.route.Size/kafkaGB)
 }
 
 // shardHours takes a stream whose shards are not known to have one.
@@ -137,15 +124,21 @@ func (b *bill) readQueue(e End) {
 	b.charge(e, "Large payloads fetched from S3", S3Get, objects)
 }
 
+func (b *bill) writeQueue(e End) {
+	b.charge(e, "Sends", e.choose(SQS, SQSFIFO), b.parcels(e, maxBatch, sqsBatch).chunks(requestChunk))
+	b.offload(e)
+}
+
 func (b *bill) writeTopic(e End) {
 	b.assume("Delivery to the topic's subscribers is not counted.")
 	requests := b.parcels(e, maxBatch, snsBatch)
-	if !e.FIFO() {
+	if e.FIFO() {
+		b.charge(e, "Publishes", SNSFIFO, requests.count)
+		b.charge(e, "Data published, at least 1 KB a message", SNSFIFOData, max(requests.count*requests.size, e.monthly()*kib)/awsGB)
+	} else {
 		b.charge(e, "Publishes", SNS, requests.chunks(requestChunk))
-		return
 	}
-	b.charge(e, "Publishes", SNSFIFO, requests.count)
-	b.charge(e, "Data published, at least 1 KB a message", SNSFIFOData, max(requests.count*requests.size, e.monthly()*kib)/awsGB)
+	b.offload(e)
 }
 
 // objects is a month's large payloads, and their bytes.

@@ -60,7 +60,7 @@ func (in *Inbox) count(ctx context.Context, q *queue) (connectors.QueueState, er
 		q.askedAt, q.changed = asked, false
 	})
 	state, err := in.inspect(ctx, q.Address, saved)
-	if err == nil && changed && q.Address.Kind == connectors.SQS {
+	if err == nil && changed && !q.Address.Kind.Traits().Log {
 		_, expires, err = in.opts.Store.CountCopies(ctx, q.Address)
 	}
 	in.mu.Lock()
@@ -83,7 +83,7 @@ func (in *Inbox) count(ctx context.Context, q *queue) (connectors.QueueState, er
 func (in *Inbox) inspect(ctx context.Context, addr connectors.Address, saved account) (state connectors.QueueState, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()
-	if addr.Kind != connectors.Kafka {
+	if !addr.Kind.Traits().Log {
 		sifter, err := connector[connectors.Sifter](in, addr)
 		if err != nil {
 			return state, err

@@ -62,7 +62,7 @@ var (
 // StartLoad starts a load in the background, which outlives ctx and first waits for the
 // queue's hold. Queue shows its progress, and then what it covered.
 func (in *Inbox) StartLoad(ctx context.Context, addr connectors.Address, mode Mode) error {
-	if mode != Sample && mode != All && (mode != Custody || addr.Kind != connectors.SQS) {
+	if mode != Sample && mode != All && (mode != Custody || addr.Kind.Traits().Log) {
 		return fmt.Errorf("load %s as %q: %w: choose sample, all or, for an SQS queue, custody", addr, mode, ErrMode)
 	}
 	q, err := in.known(ctx, addr)
@@ -191,7 +191,7 @@ func (in *Inbox) refresh(ctx context.Context, q *queue) error {
 	if err != nil || state.Visible == 0 {
 		return err
 	}
-	if q.Address.Kind == connectors.SQS {
+	if !q.Address.Kind.Traits().Log {
 		var surplus int64
 		in.locked(func() { surplus = q.account.Surplus })
 		copies, _, err := in.opts.Store.CountCopies(ctx, q.Address)

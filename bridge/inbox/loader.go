@@ -39,7 +39,7 @@ func (l *loader) run(ctx context.Context) error {
 	in, q := l.in, l.queue
 	state, err := in.permit(ctx, q, l.Mode)
 	in.locked(func() { l.account, l.Expected = q.account, state.Visible+state.InFlight })
-	if err == nil && q.Address.Kind == connectors.Kafka {
+	if err == nil && q.Address.Kind.Traits().Log {
 		err = l.readTopic(ctx)
 	} else if err == nil {
 		err = l.siftQueue(ctx, state)

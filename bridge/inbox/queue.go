@@ -118,7 +118,7 @@ func (q *Queue) advise(now time.Time) (advice []Advice) {
 	if q.State.Redriving {
 		add(AdviceRedriving, "SQS's own redrive is moving messages out of this queue. Replays and custody are refused until it ends.")
 	}
-	if q.Address.Kind != connectors.SQS || q.State.Visible+q.State.InFlight == 0 {
+	if q.Address.Kind.Traits().Log || q.State.Visible+q.State.InFlight == 0 {
 		return advice
 	}
 	switch retention, left := q.State.Retention, q.Expires.Sub(now); {

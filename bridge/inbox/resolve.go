@@ -2,9 +2,7 @@ package inbox
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"sluice/connectors"
 )
@@ -102,13 +100,6 @@ func (in *Inbox) Resource(ctx context.Context, addr connectors.Address) connecto
 	if in.locked(func() { r.Account, r.Region = s.account, s.region }); r.Account == "" {
 		return r
 	}
-	partition := "aws"
-	if strings.HasPrefix(r.Region, "cn-") {
-		partition = "aws-cn"
-	} else if strings.HasPrefix(r.Region, "us-gov-") {
-		partition = "aws-us-gov"
-	}
-	prefix := map[connectors.Kind]string{connectors.Kinesis: "stream/", connectors.Lambda: "function:"}[r.Kind]
-	r.ARN = fmt.Sprintf("arn:%s:%s:%s:%s:%s%s", partition, r.Kind, r.Region, r.Account, prefix, r.Name)
+	r.ARN = connectors.ARN(string(r.Kind), r.Region, r.Account, r.Kind.Traits().ARNPrefix+r.Name)
 	return r
 }

@@ -16,7 +16,7 @@ import (
 func (k *maker) pointers(l *store.DeadLetter) (all []*connectors.Record) {
 	holder, edited := k.holder().Kind, k.request.Edited
 	asItWas := k.verbatim() && !k.To.Kind.Traits().Log && k.edit == nil && k.rules == nil
-	if holder != connectors.SQS && holder != connectors.SNS || asItWas || k.request.Action != Replay || edited != nil && !edited.IsPointer() {
+	if holder == "" || holder.Traits().Log || asItWas || k.request.Action != Replay || edited != nil && !edited.IsPointer() {
 		return nil
 	}
 	if len(l.Parts) == 0 && l.Record.IsPointer() {

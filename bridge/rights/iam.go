@@ -20,10 +20,8 @@ func (n *Needs) grant(connection, service, resource string, actions ...string) {
 	}
 }
 
-var resourceTypes = map[connectors.Kind]string{connectors.Kinesis: "stream/", connectors.Lambda: "function:"}
-
 func (n *Needs) allow(a connectors.Address, actions ...string) {
-	n.grant(a.Connection, string(a.Kind), resourceTypes[a.Kind]+a.Name, actions...)
+	n.grant(a.Connection, string(a.Kind), a.Kind.Traits().ARNPrefix+a.Name, actions...)
 }
 
 func (n *Needs) s3(connection, resource, action string) { n.grant(connection, "s3", resource, action) }
@@ -91,20 +89,12 @@ func statements(grants []grant, at Place) (all []Statement) {
 }
 
 func (g grant) arn(at Place) string {
-	partition := "aws"
-	if strings.HasPrefix(at.Region, "cn-") {
-		partition = "aws-cn"
-	} else if strings.HasPrefix(at.Region, "us-gov-") {
-		partition = "aws-us-gov"
-	}
 	service, _, _ := strings.Cut(g.action, ":")
 	switch {
 	case g.resource == "":
 		return "*"
-	case service == "s3":
-		at = Place{}
 	case service == msk:
 		service = "kafka"
 	}
-	return strings.Join([]string{"arn", partition, service, at.Region, at.Account, g.resource}, ":")
+	return connectors.ARN(service, at.Region, at.Account, g.resource)
 }

@@ -8,6 +8,8 @@ import (
 	"sluice/connectors/awsconn"
 	"sluice/connectors/kinesis"
 	"sluice/connectors/lambda"
+	"sluice/connectors/sns"
+	"sluice/connectors/sqs"
 )
 
 func (d *Directory) aws(c *connection, kind connectors.Kind) (connectors.Connector, error) {
@@ -15,6 +17,10 @@ func (d *Directory) aws(c *connection, kind connectors.Kind) (connectors.Connect
 	switch {
 	case err != nil:
 		return nil, err
+	case kind == connectors.SQS:
+		return sqs.New(identity, c.AWS.PayloadBuckets...), nil
+	case kind == connectors.SNS:
+		return sns.New(identity, c.AWS.PayloadBuckets...), nil
 	case kind == connectors.Lambda:
 		return lambda.New(identity), nil
 	}

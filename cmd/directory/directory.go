@@ -75,8 +75,6 @@ func (d *Directory) connector(a connectors.Address) (made connectors.Connector, 
 		made, err = d.kafka(c)
 	case connectors.Lake:
 		made, err = d.lake(c)
-	case connectors.SQS, connectors.SNS:
-		made, err = d.queues(c, a.Kind)
 	default:
 		made, err = d.aws(c, a.Kind)
 	}

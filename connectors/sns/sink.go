@@ -3,7 +3,6 @@ package sns
 import (
 	"context"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	awssns "github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
@@ -54,12 +53,9 @@ func (d *destination) Send(ctx context.Context, msgs []message.Message, reply *b
 	entries := make([]types.PublishBatchRequestEntry, len(msgs))
 	for i := range msgs {
 		m := &msgs[i]
-		entries[i] = types.PublishBatchRequestEntry{Id: batchsink.EntryID(i), Message: &m.Body, MessageAttributes: attributes[i]}
-		if m.Group != "" {
-			entries[i].MessageGroupId = &m.Group
-		}
-		if m.Dedup != "" {
-			entries[i].MessageDeduplicationId = &m.Dedup
+		entries[i] = types.PublishBatchRequestEntry{
+			Id: batchsink.EntryID(i), Message: &m.Body, MessageAttributes: attributes[i],
+			MessageGroupId: batchsink.IfSet(&m.Group), MessageDeduplicationId: batchsink.IfSet(&m.Dedup),
 		}
 	}
 	out, err := d.client.PublishBatch(ctx, &awssns.PublishBatchInput{TopicArn: &d.arn, PublishBatchRequestEntries: entries})
@@ -70,7 +66,7 @@ func (d *destination) Send(ctx context.Context, msgs []message.Message, reply *b
 		reply.Taken(e.Id)
 	}
 	for _, e := range out.Failed {
-		reply.Failed(e.Id, aws.ToString(e.Code), aws.ToString(e.Message), e.SenderFault)
+		reply.Failed(e.Id, e.Code, e.Message, e.SenderFault)
 	}
 	return nil
 }

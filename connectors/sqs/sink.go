@@ -3,7 +3,6 @@ package sqs
 import (
 	"context"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	awssqs "github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
@@ -54,12 +53,9 @@ func (d *destination) Send(ctx context.Context, msgs []message.Message, reply *b
 	entries := make([]types.SendMessageBatchRequestEntry, len(msgs))
 	for i := range msgs {
 		m := &msgs[i]
-		entries[i] = types.SendMessageBatchRequestEntry{Id: batchsink.EntryID(i), MessageBody: &m.Body, MessageAttributes: attributes[i]}
-		if m.Group != "" {
-			entries[i].MessageGroupId = &m.Group
-		}
-		if m.Dedup != "" {
-			entries[i].MessageDeduplicationId = &m.Dedup
+		entries[i] = types.SendMessageBatchRequestEntry{
+			Id: batchsink.EntryID(i), MessageBody: &m.Body, MessageAttributes: attributes[i],
+			MessageGroupId: batchsink.IfSet(&m.Group), MessageDeduplicationId: batchsink.IfSet(&m.Dedup),
 		}
 	}
 	out, err := d.client.SendMessageBatch(ctx, &awssqs.SendMessageBatchInput{QueueUrl: &d.queue.URL, Entries: entries})
@@ -72,7 +68,7 @@ func (d *destination) Send(ctx context.Context, msgs []message.Message, reply *b
 		}
 	}
 	for _, e := range out.Failed {
-		reply.Failed(e.Id, aws.ToString(e.Code), aws.ToString(e.Message), e.SenderFault)
+		reply.Failed(e.Id, e.Code, e.Message, e.SenderFault)
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package batchsink
 import (
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"sluice/connectors/awsconn"
 )
 
@@ -10,6 +12,14 @@ var entryIDs = [MaxEntries]string{"0", "1", "2", "3", "4", "5", "6", "7", "8", "
 
 // EntryID is the id of the entry at a position in a batch call.
 func EntryID(i int) *string { return &entryIDs[i] }
+
+// IfSet leaves an empty field out of an entry.
+func IfSet(field *string) *string {
+	if *field == "" {
+		return nil
+	}
+	return field
+}
 
 // Position undoes EntryID, for a call of n entries.
 func Position(id *string, n int) (i int, ok bool) {
@@ -41,9 +51,9 @@ func (r *Reply) Taken(id *string) {
 }
 
 // Failed notes that the entry with this id failed.
-func (r *Reply) Failed(id *string, code, text string, senderFault bool) {
+func (r *Reply) Failed(id, code, text *string, senderFault bool) {
 	if i, ok := Position(id, len(r)); ok {
-		r[i] = outcome{err: awsconn.EntryError(code, text), serviceFault: !senderFault}
+		r[i] = outcome{err: awsconn.EntryError(aws.ToString(code), aws.ToString(text)), serviceFault: !senderFault}
 	}
 }
 
