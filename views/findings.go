@@ -99,6 +99,8 @@ func findingsOf(b *bridge.Status) (found []finding) {
 		add(isHalted, b.State.Phrase(), reasonOf(b), b.Since)
 	case b.State == bridge.Paused:
 		add(isPaused, "is paused", backlog(b), b.Since)
+	case v.Kind == verdict.Stalled && b.State == bridge.Retrying:
+		add(isHalted, "is stalled", cmp.Or(b.Reason, v.Reason), b.Since)
 	case v.Kind == verdict.Stalled:
 		add(isHalted, "is stalled", cmp.Or(b.Reason, v.Reason), time.Time{})
 	case b.State == bridge.Retrying, startsSlowly(b):
@@ -204,6 +206,16 @@ func (d OverviewData) findings() []finding {
 		return cmp.Or(cmp.Compare(a.concern, b.concern), cmp.Compare(a.expiry.Round(time.Minute), b.expiry.Round(time.Minute)))
 	})
 	return found
+}
+
+// failing names the connections that do not answer. The findings above them may be their symptoms.
+func (d OverviewData) failing() (names []string) {
+	for _, c := range d.Connections {
+		if c.Problem != "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 func (d OverviewData) letterFindings() (found []finding) {

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"strings"
@@ -51,7 +52,7 @@ func rate(perSecond float64) string {
 	return rounded(perSecond) + "/s"
 }
 
-func size(bytes int) string { return scaled(float64(bytes), 1024, " B", " KiB", " MiB", " GiB") }
+func size(n int) string { return scaled(float64(n), 1024, " B", " KiB", " MiB", " GiB") }
 
 func span(d time.Duration) string { return verdict.Span(d) }
 
@@ -100,7 +101,7 @@ func capital(s string) string {
 func printable(b []byte, limit int) string {
 	head := prefix(b, limit)
 	s := string(head)
-	if !utf8.Valid(head) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) || strings.TrimSpace(s) != s {
+	if !utf8.Valid(head) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) || len(bytes.TrimSpace(b)) != len(b) {
 		s = strconv.Quote(s)
 	}
 	if len(head) < len(b) {

@@ -15,7 +15,7 @@ func TestNumbersReadWell(t *testing.T) {
 		{size(0), "0 B"}, {size(1023), "1023 B"}, {size(1536), "1.5 KiB"}, {size(5 << 20), "5 MiB"},
 		{span(0), "<1 s"}, {span(119 * time.Second), "119 s"}, {span(4 * time.Minute), "4 min"}, {span(50 * time.Hour), "2 d"},
 		{printable([]byte("Zoë 1"), 9), "Zoë 1"}, {printable([]byte("a "), 9), `"a "`}, {printable([]byte("a\u202eb"), 9), `"a\u202eb"`},
-		{printable([]byte("aé"), 2), "a…"},
+		{printable([]byte("aé"), 2), "a…"}, {printable([]byte("a b"), 2), "a …"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

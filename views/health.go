@@ -115,7 +115,7 @@ func (f Fleet) census() string {
 	}
 	slices.SortFunc(words, func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 	if len(words) == 1 && len(f) > 1 {
-		return fmt.Sprintf("All %s bridges are %s.", exact(len(f)), words[0])
+		return fmt.Sprintf("%s bridges are %s.", cmp.Or(when(len(f) == 2, "Both"), "All "+exact(len(f))), words[0])
 	}
 	for i, word := range words {
 		words[i] = exact(counts[word]) + "\u00a0" + word

@@ -176,6 +176,10 @@ func TestOverviewNamesAFailingConnection(t *testing.T) {
 	if !strings.Contains(page, "1 connection is failing") || !strings.Contains(page, "listens there") {
 		t.Error(page)
 	}
+	page = rendered(t, Overview(OverviewData{Connections: []ConnectionRow{dead}, Fleet: Fleet{{State: bridge.Blocked}}}))
+	if !strings.Contains(page, "1 bridge is not delivering") || !strings.Contains(page, "The connection east is failing") {
+		t.Error(page)
+	}
 }
 
 func TestAReplayThatMissedExpiredRecordsIsNotCalledDone(t *testing.T) {

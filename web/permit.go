@@ -43,10 +43,14 @@ func needOf(r *http.Request) access.Role { return visitOf(r).route.need }
 
 // allow refuses the request unless its caller has the role on every one of the connections.
 func allow(r *http.Request, role access.Role, connections ...string) error {
-	if lack := who(r).Lack(role, connections...); lack != "" {
-		return forbidden("this needs %s, which an admin can give you", lack)
+	lack := who(r).Lack(role, connections...)
+	switch {
+	case lack == "":
+		return nil
+	case who(r).Token != "":
+		return forbidden("this needs %s: use a token that has it", lack)
 	}
-	return nil
+	return forbidden("this needs %s, which an admin can give you", lack)
 }
 
 // allowAt is allow for the connections of some addresses.

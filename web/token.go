@@ -86,7 +86,11 @@ func (s *server) apiAddToken(r *http.Request) (NewToken, error) {
 }
 
 func (s *server) tokensPage(r *http.Request) (*views.Page, error) {
-	return s.tokensWith(r, views.TokensData{Form: views.Form{Values: views.GrantValues(access.Grants{{Role: access.Viewer}})}}, nil)
+	return s.tokensWith(r, views.TokensData{Form: blankToken()}, nil)
+}
+
+func blankToken() views.Form {
+	return views.Form{Values: views.GrantValues(access.Grants{{Role: access.Viewer}})}
 }
 
 func (s *server) tokensWith(r *http.Request, d views.TokensData, mistake error) (_ *views.Page, err error) {
@@ -105,7 +109,7 @@ func (s *server) submitToken(r *http.Request) (*views.Page, error) {
 	if err != nil {
 		return s.tokensWith(r, views.TokensData{Form: views.Form{Values: f.Values}}, err)
 	}
-	return s.tokensWith(r, views.TokensData{Made: made.Name, Secret: made.Secret}, nil)
+	return s.tokensWith(r, views.TokensData{Form: blankToken(), Made: made.Name, Secret: made.Secret}, nil)
 }
 
 func (s *server) submitRevoke(r *http.Request) (string, error) {
