@@ -3,7 +3,6 @@ package awsconn
 import (
 	"bytes"
 	"encoding/base64"
-	"io"
 	"net/url"
 	"strconv"
 	"sync"
@@ -31,9 +30,9 @@ type level struct {
 	list       bool
 }
 
-func (f *form) build(empty io.Reader, in smithy.Serializable) []byte {
+func (f *form) build(blank []byte, in smithy.Serializable) []byte {
 	f.text.Reset()
-	_, _ = f.text.ReadFrom(empty) // the action and the version, from memory
+	f.text.Write(blank) // the action and the version
 	f.path = f.path[:0]
 	in.Serialize(f)
 	return f.text.Bytes()

@@ -1,13 +1,11 @@
 package awsconn
 
 import (
-	"io"
-	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/aws/smithy-go"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/segmentio/asm/base64"
+	"github.com/go-faster/jx"
 )
 
 var jsonBodies = sync.Pool{New: func() any { return new(jsonBody) }}
@@ -15,21 +13,21 @@ var jsonBodies = sync.Pool{New: func() any { return new(jsonBody) }}
 // jsonBody is a body of the JSON protocols.
 type jsonBody struct {
 	smithy.ShapeSerializer
-	json []byte
+	json jx.Writer
 	// open holds the closing bracket of each value that is being written, and ':' for a map.
 	open []byte
 }
 
-func (b *jsonBody) build(_ io.Reader, in smithy.Serializable) []byte {
-	b.json = b.json[:0]
+func (b *jsonBody) build(_ []byte, in smithy.Serializable) []byte {
+	b.json.Reset()
 	in.Serialize(b)
-	return b.json
+	return b.json.Buf
 }
 
 // separate puts a comma after an earlier member or item.
 func (b *jsonBody) separate() {
-	if last := b.json[len(b.json)-1]; last != '{' && last != '[' {
-		b.json = append(b.json, ',')
+	if last := b.json.Buf[len(b.json.Buf)-1]; last != '{' && last != '[' {
+		b.json.Comma()
 	}
 }
 
@@ -39,21 +37,26 @@ func (b *jsonBody) begin(member *smithy.Schema) {
 		return
 	}
 	if b.separate(); b.open[len(b.open)-1] == '}' {
-		b.json = append(append(append(b.json, '"'), member.MemberName()...), '"', ':')
+		b.json.FieldStart(member.MemberName())
 	}
 }
 
 func (b *jsonBody) enter(member *smithy.Schema, bracket, kind byte) {
 	b.begin(member)
-	b.json, b.open = append(b.json, bracket), append(b.open, kind)
+	b.json.Buf, b.open = append(b.json.Buf, bracket), append(b.open, kind)
 }
 
 func (b *jsonBody) leave(bracket byte) {
-	b.json, b.open = append(b.json, bracket), b.open[:len(b.open)-1]
+	b.json.Buf, b.open = append(b.json.Buf, bracket), b.open[:len(b.open)-1]
 }
 
-// quote replaces what is not UTF-8, as the SDK does. That is its only error.
-func (b *jsonBody) quote(text string) { b.json, _ = jsontext.AppendQuote(b.json, text) }
+// valid replaces what is not UTF-8, as the SDK does.
+func valid(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return string([]rune(text))
+}
 
 func (b *jsonBody) WriteStruct(member *smithy.Schema) { b.enter(member, '{', '}') }
 func (b *jsonBody) WriteMap(member *smithy.Schema)    { b.enter(member, '{', ':') }
@@ -64,19 +67,20 @@ func (b *jsonBody) CloseList()                        { b.leave(']') }
 
 func (b *jsonBody) WriteKey(_ *smithy.Schema, key string) {
 	b.separate()
-	b.quote(key)
-	b.json = append(b.json, ':')
+	b.json.FieldStart(valid(key))
 }
 
 func (b *jsonBody) WriteString(member *smithy.Schema, text string) {
 	b.begin(member)
-	b.quote(text)
+	b.json.Str(valid(text))
+}
+
+func (b *jsonBody) WriteInt32(member *smithy.Schema, n int32) {
+	b.begin(member)
+	b.json.Int32(n)
 }
 
 func (b *jsonBody) WriteBlob(member *smithy.Schema, data []byte) {
 	b.begin(member)
-	start, size := len(b.json)+1, base64.StdEncoding.EncodedLen(len(data))
-	b.json = slices.Grow(append(b.json, '"'), size)[:start+size]
-	base64.StdEncoding.Encode(b.json[start:], data)
-	b.json = append(b.json, '"')
+	b.json.Base64(data)
 }

@@ -26,12 +26,12 @@ type capture struct {
 }
 
 type captured struct {
-	target, contentType, queryMode string
-	body                           any
+	line, target, contentType, queryMode string
+	body                                 any
 }
 
 func (c *capture) Do(req *http.Request) (*http.Response, error) {
-	got := captured{req.Header.Get("X-Amz-Target"), req.Header.Get("Content-Type"), req.Header.Get("X-Amzn-Query-Mode"), nil}
+	got := captured{req.Method + " " + req.URL.String(), req.Header.Get("X-Amz-Target"), req.Header.Get("Content-Type"), req.Header.Get("X-Amzn-Query-Mode"), nil}
 	if req.ParseForm() == nil && len(req.PostForm) > 0 {
 		got.body = byAttributeName(req.PostForm)
 		c.seen = append(c.seen, got)
@@ -78,12 +78,21 @@ func TestReusedBuffersHoldWhatTheSDKWouldSend(t *testing.T) {
 		cfg := Tune(aws.Config{Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &c})
 		send := &sqs.SendMessageBatchInput{QueueUrl: new("q"), Entries: rapid.SliceOfN(message, 1, 4).Draw(t, "messages")}
 		put := &kinesis.PutRecordsInput{StreamName: new("s"), Records: rapid.SliceOfN(record, 1, 4).Draw(t, "records")}
-		for _, operations := range [][]string{nil, {"SendMessageBatch", "PutRecords"}} {
-			_, _ = sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.Protocol = ReuseBuffers(o.Protocol, operations...) }).SendMessageBatch(t.Context(), send)
-			_, _ = kinesis.NewFromConfig(cfg, func(o *kinesis.Options) { o.Protocol = ReuseBuffers(o.Protocol, operations...) }).PutRecords(t.Context(), put)
+		poll := &sqs.ReceiveMessageInput{
+			QueueUrl: new("q"), MaxNumberOfMessages: 10, WaitTimeSeconds: rapid.Int32Range(0, 20).Draw(t, "wait"),
+			MessageAttributeNames: []string{"All"}, MessageSystemAttributeNames: []types.MessageSystemAttributeName{"SentTimestamp", "MessageGroupId"},
 		}
-		if len(c.seen) != 4 || !reflect.DeepEqual(c.seen[:2], c.seen[2:]) {
-			t.Fatalf("the SDK's two requests, then ours: %q", c.seen)
+		get := &kinesis.GetRecordsInput{ShardIterator: new(text.Draw(t, "iterator")), Limit: new(rapid.Int32().Draw(t, "limit"))}
+		for _, operations := range []Operations{nil, {"SendMessageBatch": nil, "ReceiveMessage": nil, "PutRecords": nil, "GetRecords": nil}} {
+			queues := sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.Protocol = ReuseBuffers(o.Protocol, operations) })
+			streams := kinesis.NewFromConfig(cfg, func(o *kinesis.Options) { o.Protocol = ReuseBuffers(o.Protocol, operations) })
+			_, _ = queues.SendMessageBatch(t.Context(), send)
+			_, _ = queues.ReceiveMessage(t.Context(), poll)
+			_, _ = streams.PutRecords(t.Context(), put)
+			_, _ = streams.GetRecords(t.Context(), get)
+		}
+		if len(c.seen) != 8 || !reflect.DeepEqual(c.seen[:4], c.seen[4:]) {
+			t.Fatalf("the SDK's four requests, then ours: %q", c.seen)
 		}
 	})
 }
@@ -102,8 +111,8 @@ func TestReusedFormsHoldWhatTheSDKWouldSend(t *testing.T) {
 		var c capture
 		cfg := Tune(aws.Config{Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &c})
 		publish := &sns.PublishBatchInput{TopicArn: new("arn:aws:sns:us-east-1:1:t"), PublishBatchRequestEntries: rapid.SliceOfN(message, 1, 10).Draw(t, "messages")}
-		for _, operations := range [][]string{nil, {"PublishBatch"}} {
-			_, _ = sns.NewFromConfig(cfg, func(o *sns.Options) { o.Protocol = ReuseBuffers(o.Protocol, operations...) }).PublishBatch(t.Context(), publish)
+		for _, operations := range []Operations{nil, {"PublishBatch": nil}} {
+			_, _ = sns.NewFromConfig(cfg, func(o *sns.Options) { o.Protocol = ReuseBuffers(o.Protocol, operations) }).PublishBatch(t.Context(), publish)
 		}
 		if len(c.seen) != 2 || !reflect.DeepEqual(c.seen[0], c.seen[1]) {
 			t.Fatalf("the SDK's request, then ours: %q", c.seen)

@@ -96,16 +96,23 @@ var userAgent = []string{"sluice aws-sdk-go-v2/" + aws.SDKVersion}
 func (w *wire) HandleDeserialize(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (
 	middleware.DeserializeOutput, middleware.Metadata, error,
 ) {
+	var body *lent
 	if req, ok := in.Request.(*smithyhttp.Request); ok {
 		req.Header["User-Agent"] = userAgent
-		in.Request = inMemory(req)
+		if body, ok = req.GetStream().(*lent); ok {
+			in.Request = inMemory(req, &body.Reader)
+		} else if plain, ok := req.GetStream().(*bytes.Reader); ok && req.ContentLength > 0 {
+			in.Request = inMemory(req, plain)
+		}
 	}
 	out, metadata, err := next.HandleDeserialize(ctx, in)
 	reply, ok := out.RawResponse.(*smithyhttp.Response)
 	if !ok || err != nil {
 		return out, metadata, err
 	}
-	w.watchClock(reply)
+	if w.watchClock(reply); body != nil && reply.StatusCode == http.StatusOK {
+		body.pool.Put(body.memory)
+	}
 	if learn, ok := ctx.Value(replySizeKey{}).(func(int) error); ok && reply.StatusCode == http.StatusOK && reply.ContentLength >= 0 {
 		err = learn(int(reply.ContentLength))
 	}
@@ -124,11 +131,7 @@ func (w *wire) watchClock(reply *smithyhttp.Response) {
 // inMemory shows net/http that the body is in memory, which the SDK's own wrapper
 // hides. Headers and body then leave in one write, and a request that found its
 // idle connection closed, with nothing written, moves to another.
-func inMemory(req *smithyhttp.Request) *smithyhttp.Request {
-	body, ok := req.GetStream().(*bytes.Reader)
-	if !ok || req.ContentLength <= 0 {
-		return req
-	}
+func inMemory(req *smithyhttp.Request, body *bytes.Reader) *smithyhttp.Request {
 	req.GetBody = func() (io.ReadCloser, error) {
 		fresh := *body
 		return io.NopCloser(&fresh), nil

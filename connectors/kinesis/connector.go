@@ -44,7 +44,7 @@ func New(cfg aws.Config) *Connector {
 		timing:  timing{check: 10 * time.Second, sizeCheck: 2 * time.Second, call: 15 * time.Second, write: 30 * time.Second},
 	}
 	c.client = kinesis.NewFromConfig(awsconn.Tune(cfg), func(o *kinesis.Options) {
-		o.Protocol = awsconn.ReuseBuffers(o.Protocol, "PutRecords")
+		o.Protocol = awsconn.ReuseBuffers(o.Protocol, awsconn.Operations{"PutRecords": {"SequenceNumber", "ShardId"}, "GetRecords": {"EncryptionType"}})
 		o.HTTPClient = c.clock.watch(o.HTTPClient)
 		o.EndpointResolverV2 = awsconn.CacheEndpoints(kinesis.NewDefaultEndpointResolverV2(), func(p kinesis.EndpointParameters) string {
 			return aws.ToString(p.OperationType) + aws.ToString(p.StreamARN) + aws.ToString(p.ConsumerARN) + aws.ToString(p.AccountId)

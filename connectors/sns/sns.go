@@ -36,7 +36,7 @@ type Connector struct {
 // follow pointers into the given buckets only.
 func New(cfg aws.Config, payloadBuckets ...string) *Connector {
 	client := awssns.NewFromConfig(cfg, func(o *awssns.Options) {
-		o.Protocol = awsconn.ReuseBuffers(o.Protocol, "PublishBatch")
+		o.Protocol = awsconn.ReuseBuffers(o.Protocol, awsconn.Operations{"PublishBatch": nil})
 		o.EndpointResolverV2 = awsconn.CacheEndpoints(o.EndpointResolverV2, nil)
 	})
 	queues := sqs.New(cfg, payloadBuckets...)

@@ -45,7 +45,11 @@ type Connector struct {
 func New(cfg aws.Config, payloadBuckets ...string) *Connector {
 	return &Connector{Tenant: awsconn.NewTenant(cfg), Payloads: payload.NewStore(cfg, payloadBuckets), client: awssqs.NewFromConfig(cfg, func(o *awssqs.Options) {
 		o.EndpointResolverV2 = awsconn.CacheEndpoints(o.EndpointResolverV2, nil)
-		o.Protocol = awsconn.ReuseBuffers(o.Protocol, "SendMessageBatch", "DeleteMessageBatch")
+		o.Protocol = awsconn.ReuseBuffers(o.Protocol, awsconn.Operations{
+			"SendMessageBatch":   {"MessageId", "MD5OfMessageAttributes", "SequenceNumber"},
+			"ReceiveMessage":     {"MD5OfMessageAttributes"},
+			"DeleteMessageBatch": nil,
+		})
 		o.DisableMessageChecksumValidation = true // See intact.
 	})}
 }
