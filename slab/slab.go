@@ -13,21 +13,26 @@ type Pool[T any] struct {
 	classes [4 * bits.UintSize]sync.Pool
 }
 
+// tried is how many sizes Get looks at before it allocates.
+const tried = 4
+
 // class returns the number of the largest size that is at most n, and that size.
 func class(n int) (number, size int) {
 	shift := max(bits.Len(uint(n))-3, 0)
 	return 4*shift + n>>shift, n >> shift << shift
 }
 
-// Get returns a slice of length n, with room for at most a quarter more. It holds
+// Get returns a slice of length n, with room for at most as much again. It holds
 // what Put was given, or zeros.
 func (p *Pool[T]) Get(n int) []T {
 	number, size := class(n)
 	if size < n {
 		number, size = class(size + 1<<max(bits.Len(uint(n))-3, 0))
 	}
-	if s, ok := p.classes[number].Get().(*[]T); ok {
-		return (*s)[:n]
+	for i := number; i < number+tried; i++ {
+		if s, ok := p.classes[i].Get().(*[]T); ok && cap(*s) <= 2*n {
+			return (*s)[:n]
+		}
 	}
 	return make([]T, n, size)
 }

@@ -14,7 +14,7 @@ func TestGetFitsWhateverWasPut(t *testing.T) {
 		pool.Put(make([]byte, rapid.IntRange(0, 5000).Draw(t, "put")))
 		n := rapid.IntRange(0, 5000).Draw(t, "get")
 		s := pool.Get(n)
-		if len(s) != n || cap(s) > n+n/4 {
+		if len(s) != n || cap(s) > 2*n {
 			t.Fatalf("Get(%d) has length %d and capacity %d", n, len(s), cap(s))
 		}
 		pool.Put(s)

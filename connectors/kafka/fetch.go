@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	maxBatchBytes = 32 << 20
 	// maxBuffered is how much is decompressed ahead of the polls. A bridge's slots share it.
 	maxBuffered = 20 << 20
+	// maxWorkspace is the most that is worth a copy into reused memory.
+	maxWorkspace = 4 << 20
 	// A broker sends one batch whatever the fetch size, so the least is only a hint.
 	minFetch, maxFetch = 32 << 10, 8 << 20
 )
@@ -28,6 +31,8 @@ var (
 	fetchedPool slab.Pool[kgo.Record]
 	bytesPool   slab.Pool[byte]
 	recordsPool slab.Pool[connectors.Record]
+	// workspaces are where batches are decompressed, since most codecs tell the size only then.
+	workspaces = sync.Pool{New: func() any { return new(make([]byte, 0, minFetch)) }}
 )
 
 // fetchMemory bounds and reuses what a consumer holds. Fetch limits count
@@ -40,8 +45,6 @@ type fetchMemory struct {
 	limit    int
 	// These count the batches since the last look.
 	wire, plain, records, largest atomic.Int64
-	// inflation is the last batch's ratio of plain to compressed bytes, in 1/16ths.
-	inflation atomic.Int64
 
 	// perWireByte and perRecord are in the units of Batch.Bytes.
 	perWireByte, perRecord float64
@@ -76,12 +79,15 @@ func (m *fetchMemory) Decompress(src []byte, codec kgo.CompressionCodecType) ([]
 	}
 	out, err := m.decompressor.Decompress(src, codec)
 	m.buffered.Add(int64(len(out)))
-	m.inflation.Store(int64(16 * len(out) / max(len(src), 1)))
-	return out, err
+	if err != nil || cap(out) > maxWorkspace {
+		return out, err
+	}
+	defer workspaces.Put(&out)
+	return append(bytesPool.Get(len(out))[:0], out...), nil
 }
 
-func (m *fetchMemory) GetDecompressBytes(src []byte, _ kgo.CompressionCodecType) []byte {
-	return bytesPool.Get(min(len(src)*int(m.inflation.Load()+1)/15, maxBatchBytes))
+func (*fetchMemory) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
+	return *workspaces.Get().(*[]byte)
 }
 
 func (*fetchMemory) PutDecompressBytes(b []byte)   { bytesPool.Put(b) }
@@ -110,7 +116,8 @@ func (m *fetchMemory) aim(client *kgo.Client, target, leaders, behind int) (reco
 		m.buffered.Store(0)
 	}
 	size := int32(min(max(float64(target)/m.perWireByte/float64(leaders), minFetch), maxFetch))
-	share := size / int32(min(max(behind/leaders, 1), 8))
+	// A quarter more, since a partition gives whole batches and so falls short of its share.
+	share := (size + size/4) / int32(min(max(behind/leaders, 1), 8))
 	client.UpdateFetchMaxBytes(size, min(max(share, int32(m.batchBytes*9/8)), size))
 	return max(int(float64(target)/m.perRecord), 1)
 }

@@ -15,7 +15,7 @@ const stalledAfter = 500 * time.Millisecond
 // poll waits for records. The client passes aborted and compacted offsets in silence, so
 // where a partition ends in those, a browser would wait for its end in vain.
 func (r *reader) poll(ctx context.Context) kgo.Fetches {
-	most := r.memory.aim(r.client, r.in.Window()/4, r.leaders(), len(r.behind))
+	most := r.memory.aim(r.client, r.in.Window()/3, r.leaders(), len(r.behind))
 	if r.spec.Bridge != "" || len(r.behind) == 0 {
 		return r.client.PollRecords(ctx, most)
 	}
