@@ -48,33 +48,34 @@ type Traits struct {
 	ReplayOnly bool
 
 	name     *regexp.Regexp
+	longest  int
 	nameRule string
 }
 
 var traits = map[Kind]Traits{
 	Kafka: {
 		Title: "Kafka", Noun: "topic", Lane: "partition", Connection: "kafka", Log: true, Transactional: true, Headers: true,
-		name: regexp.MustCompile(`^[\w.-]{1,249}$`), nameRule: "up to 249 letters, digits, dots, hyphens and underscores",
+		name: regexp.MustCompile(`^[\w.-]+$`), longest: 249, nameRule: "up to 249 letters, digits, dots, hyphens and underscores",
 	},
 	Kinesis: {
 		Title: "Kinesis", Noun: "stream", Lane: "shard", Connection: "aws", ARNPrefix: "stream/", Log: true, Sequenced: true,
-		name: regexp.MustCompile(`^[\w.-]{1,128}$`), nameRule: "up to 128 letters, digits, dots, hyphens and underscores",
+		name: regexp.MustCompile(`^[\w.-]+$`), longest: 128, nameRule: "up to 128 letters, digits, dots, hyphens and underscores",
 	},
 	SQS: {
 		Title: "SQS", Noun: "queue", Lane: "queue", Connection: "aws", Queue: true, Headers: true,
-		name: regexp.MustCompile(`^([\w-]{1,80}|[\w-]{1,75}\.fifo)$`), nameRule: "up to 80 letters, digits, hyphens and underscores, and may end in .fifo",
+		name: regexp.MustCompile(`^[\w-]+(\.fifo)?$`), longest: 80, nameRule: "up to 80 letters, digits, hyphens and underscores, and may end in .fifo",
 	},
 	SNS: {
 		Title: "SNS", Noun: "topic", Lane: "queue", Connection: "aws", Headers: true,
-		name: regexp.MustCompile(`^([\w-]{1,256}|[\w-]{1,251}\.fifo)$`), nameRule: "up to 256 letters, digits, hyphens and underscores, and may end in .fifo",
+		name: regexp.MustCompile(`^[\w-]+(\.fifo)?$`), longest: 256, nameRule: "up to 256 letters, digits, hyphens and underscores, and may end in .fifo",
 	},
 	Lake: {
 		Title: "Lake", Noun: "archive", Lane: "lane", Connection: "lake", Log: true, Transactional: true, OneWriter: true, Headers: true,
-		name: regexp.MustCompile(`^\w[\w.-]{0,248}$`), nameRule: "up to 249 letters, digits, dots, hyphens and underscores, and starts with no dot or hyphen",
+		name: regexp.MustCompile(`^\w[\w.-]*$`), longest: 249, nameRule: "up to 249 letters, digits, dots, hyphens and underscores, and starts with no dot or hyphen",
 	},
 	Lambda: {
 		Title: "Lambda", Noun: "function", Connection: "aws", ARNPrefix: "function:", ReplayOnly: true,
-		name: regexp.MustCompile(`^[\w-]{1,64}(:[\w-]{1,128})?$`), nameRule: "up to 64 letters, digits, hyphens and underscores, and may end in :ALIAS",
+		name: regexp.MustCompile(`^[\w-]{1,64}(:[\w-]{1,128})?$`), longest: 193, nameRule: "up to 64 letters, digits, hyphens and underscores, and may end in :ALIAS",
 	},
 }
 
@@ -105,7 +106,7 @@ func ParseAddress(s string) (Address, error) {
 	if a.Connection == "" || a.Name == "" {
 		return Address{}, fmt.Errorf("address %q needs a connection and a %s: write it as %s://CONNECTION/%[2]s", s, t.Noun, a.Kind)
 	}
-	if !t.name.MatchString(a.Name) {
+	if len(a.Name) > t.longest || !t.name.MatchString(a.Name) {
 		return Address{}, fmt.Errorf("address %q has a %s name that %s refuses: a name has %s", s, t.Noun, t.Title, t.nameRule)
 	}
 	return a, nil

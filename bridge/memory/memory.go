@@ -15,7 +15,7 @@ const (
 	target = 128 << 20
 	// headroom is the least garbage between collections, so that a process that
 	// really needs more than the target (for dedup ids) does not collect without end.
-	headroom = 32 << 20
+	headroom = 24 << 20
 	// step is the least change to the limit that is worth stopping the world for.
 	step = 4 << 20
 	// spacing is the time between collections that is worth spending memory on.
