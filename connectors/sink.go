@@ -55,7 +55,7 @@ type Offload struct{ Bucket, Prefix string }
 // Entry is one record in a write, with its answer.
 type Entry struct {
 	*Record
-	// ID is the delivery id. It is set if Limits.NeedsID.
+	// ID is the delivery id. It is set if Limits asks for it.
 	ID ID
 	// Partition is the number of the lane that the record came from.
 	Partition int32
@@ -89,8 +89,8 @@ type Limits struct {
 	// about this many bytes. Of a run, the sink must write a prefix atomically
 	// (or reject its first entry), and defer the rest.
 	RunBytes int
-	// NeedsID asks for Entry.ID.
-	NeedsID bool
+	// NeedsID asks for Entry.ID, and KeylessNeedsID only for that of a record without a key.
+	NeedsID, KeylessNeedsID bool
 	// Linger, if positive, says that each write to a serial sink is paid for or kept for
 	// ever: a flow that does not fill writes should make about one in this time.
 	Linger time.Duration

@@ -21,18 +21,19 @@ func (p *Pump) knownAs(it *item) outcome {
 func (l *lane) discount(totals *store.Totals) {
 	behind := false
 	for f := l.head; f != nil; f = f.next {
-		if f.open == len(f.items) {
-			behind = behind || f.open > 0
+		if !behind && f.open == 0 {
 			continue
 		}
-		for i := range f.items {
+		totals.Delivered -= int64(f.delivered)
+		totals.Filtered -= int64(f.filtered)
+		for i := 0; !behind && i < len(f.items); i++ {
 			switch it := &f.items[i]; {
 			case !it.settled:
 				behind = true
-			case behind && it.delivered:
-				totals.Delivered--
-			case behind && it.filtered:
-				totals.Filtered--
+			case it.delivered:
+				totals.Delivered++
+			case it.filtered:
+				totals.Filtered++
 			}
 		}
 	}

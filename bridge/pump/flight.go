@@ -33,9 +33,9 @@ type flight struct {
 	prev, next *flight
 	items      []item
 	slab       []item
-	// open counts the items that are not settled.
-	open  int
-	taken time.Time
+	// open counts the items that are not settled, and delivered and filtered some of the others.
+	open, delivered, filtered int
+	taken                     time.Time
 	// ahead counts the bytes of the flights that a serial dispatcher took before this one.
 	ahead int64
 	// first and until bound the orders of its items.
@@ -67,8 +67,10 @@ type item struct {
 	// next links a queue, follower the next item of this key, and twin the next
 	// item with this dedup id. waits counts the links that still point here.
 	next, follower, twin *item
-	bucket, size         int32
-	waits, attempts      uint8
+	// keyHash is 0 if the item's key has no order to keep.
+	keyHash         uint64
+	size            int32
+	waits, attempts uint8
 
 	hasID, settled, delivered, filtered, writing bool
 	// unsure marks an item whose write had an unknown outcome.
@@ -112,6 +114,7 @@ func (p *Pump) settle(it *item, how outcome, now time.Time) {
 	case delivered:
 		p.totals.Delivered++
 		it.delivered = true
+		it.flight.delivered++
 		p.work.Bytes += int64(it.size)
 	case duplicate:
 		p.totals.Duplicates++

@@ -84,6 +84,7 @@ func (p *Pump) admit(f *flight) {
 		if it := &f.items[i]; it.settled {
 			p.totals.Filtered++
 			it.filtered = true
+			f.filtered++
 			l.settled++
 			f.open--
 		} else {
@@ -126,7 +127,7 @@ func (p *Pump) prepare(b *connectors.Batch) *flight {
 			p.dropping.Store(true)
 			break
 		}
-		if needsID && !it.settled {
+		if !it.settled && (needsID || p.limits.KeylessNeedsID && it.Key == nil) {
 			it.id, it.hasID = scope.At(it.Seq, it.Offset), true
 		}
 	}

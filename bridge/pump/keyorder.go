@@ -1,16 +1,12 @@
 package pump
 
 import (
-	"hash/crc32"
+	"hash/maphash"
 
 	"sluice/connectors"
 )
 
-// buckets is the size of the table of keys in flight. Two keys that share a bucket
-// are kept in order with each other, which costs a little speed and nothing else.
-const buckets = 1 << 15
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+var keySeed = maphash.MakeSeed()
 
 // queue is a list of items, first in first out.
 type queue struct {
@@ -39,21 +35,21 @@ func (q *queue) pop() *item {
 // keyOrder makes an item wait for the one before it with the same key, and for the
 // one before it with the same dedup id. Both are earlier, so no wait is a cycle.
 type keyOrder struct {
-	// lastOfKey is nil if keys have no order to keep.
-	lastOfKey  []*item
+	// lastOfKey is by a key's hash, and nil if keys have no order to keep. Two keys with one
+	// hash are kept in order with each other, which halves their speed and does nothing else.
+	lastOfKey  map[uint64]*item
 	lastOfTwin map[connectors.ID]*item
 }
 
 // enter reports whether the item is free to go.
 func (o *keyOrder) enter(it *item, deduped bool) bool {
-	it.bucket = -1
 	if o.lastOfKey != nil && it.Key != nil {
-		it.bucket = int32(crc32.Checksum(it.Key, castagnoli) % buckets)
-		if last := o.lastOfKey[it.bucket]; last != nil {
+		it.keyHash = maphash.Bytes(keySeed, it.Key) | 1
+		if last := o.lastOfKey[it.keyHash]; last != nil {
 			last.follower = it
 			it.waits++
 		}
-		o.lastOfKey[it.bucket] = it
+		o.lastOfKey[it.keyHash] = it
 	}
 	if deduped {
 		if last := o.lastOfTwin[it.dedup]; last != nil {
@@ -68,8 +64,8 @@ func (o *keyOrder) enter(it *item, deduped bool) bool {
 // leave pushes to freed the items that waited for this one alone, except those
 // that share its write.
 func (o *keyOrder) leave(it *item, deduped bool, freed *queue) {
-	if it.follower == nil && it.bucket >= 0 {
-		o.lastOfKey[it.bucket] = nil
+	if it.follower == nil && it.keyHash != 0 {
+		delete(o.lastOfKey, it.keyHash)
 	}
 	if it.twin == nil && deduped {
 		delete(o.lastOfTwin, it.dedup)

@@ -51,7 +51,7 @@ type write struct {
 func newScheduler(p *Pump) *scheduler {
 	s := &scheduler{p: p, calls: p.limits.Calls, order: keyOrder{lastOfTwin: map[connectors.ID]*item{}}}
 	if p.cfg.Ordered || p.limits.RunBytes > 0 {
-		s.order.lastOfKey = make([]*item, buckets)
+		s.order.lastOfKey = map[uint64]*item{}
 	}
 	s.writes.New = func() any { return new(write) }
 	return s

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -49,9 +50,7 @@ func (r *request) release() {
 
 // pack makes records of the entries, and answers for those that it leaves out.
 func (r *request) pack(ctx context.Context, entries []connectors.Entry) {
-	if len(entries) > 0 {
-		r.keyText.Grow(len(entries) * min(len(entries[0].Key)+8, 64))
-	}
+	r.keyText.Grow(touch(entries))
 	for len(entries) > 0 {
 		run := entries[:r.runLength(entries)]
 		key := r.partitionKey(&run[0])
@@ -70,6 +69,25 @@ func (r *request) pack(ctx context.Context, entries []connectors.Entry) {
 		}
 		entries = entries[n:]
 	}
+}
+
+// touch returns the bytes in the entries' keys. The entries come from all over memory, and
+// in these short loops the processor fetches many at once.
+func touch(entries []connectors.Entry) (keyBytes int) {
+	for i := range entries {
+		keyBytes += len(entries[i].Key)
+	}
+	var sum byte
+	for i := range entries {
+		if key := entries[i].Key; len(key) > 0 {
+			sum += key[0]
+		}
+		for value := entries[i].Value[:min(len(entries[i].Value), 512)]; len(value) > 0; value = value[min(len(value), 64):] {
+			sum += value[0]
+		}
+	}
+	runtime.KeepAlive(sum)
+	return keyBytes
 }
 
 // runLength counts the leading entries that may share an aggregate.

@@ -50,7 +50,7 @@ func (c *Connector) OpenSink(ctx context.Context, spec connectors.SinkSpec) (con
 }
 
 func (s *sink) Limits() connectors.Limits {
-	limits := connectors.Limits{Entries: maxRequestRecords, Bytes: maxWriteBytes, Calls: 32, NeedsID: true}
+	limits := connectors.Limits{Entries: maxRequestRecords, Bytes: maxWriteBytes, Calls: 32, NeedsID: s.spec.Format == connectors.Envelope, KeylessNeedsID: true}
 	if s.spec.Aggregate {
 		limits.RunBytes = runBytes
 	}
