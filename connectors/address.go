@@ -52,6 +52,8 @@ type Traits struct {
 	nameRule string
 }
 
+func (t Traits) allows(name string) bool { return len(name) <= t.longest && t.name.MatchString(name) }
+
 var traits = map[Kind]Traits{
 	Kafka: {
 		Title: "Kafka", Noun: "topic", Lane: "partition", Connection: "kafka", Log: true, Transactional: true, Headers: true,
@@ -106,7 +108,7 @@ func ParseAddress(s string) (Address, error) {
 	if a.Connection == "" || a.Name == "" {
 		return Address{}, fmt.Errorf("address %q needs a connection and a %s: write it as %s://CONNECTION/%[2]s", s, t.Noun, a.Kind)
 	}
-	if len(a.Name) > t.longest || !t.name.MatchString(a.Name) {
+	if !t.allows(a.Name) {
 		return Address{}, fmt.Errorf("address %q has a %s name that %s refuses: a name has %s", s, t.Noun, t.Title, t.nameRule)
 	}
 	return a, nil

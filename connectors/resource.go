@@ -26,7 +26,7 @@ func ParseARN(arn string) (Resource, bool) {
 	case SNS:
 		r.Name, _, _ = strings.Cut(r.Name, ":")
 	}
-	if t := r.Kind.Traits(); t.Connection != "aws" || !t.name.MatchString(r.Name) {
+	if t := r.Kind.Traits(); t.Connection != "aws" || !t.allows(r.Name) {
 		return Resource{}, false
 	}
 	return r, true

@@ -18,6 +18,10 @@ const (
 	// large one, Kinesis refuses every consumer for seconds.
 	searchBytesPerSecond = 1 << 20
 	searchPageBytes      = 512 << 10
+	// A shard that has throttled a read is read just within its bytes for a while, since
+	// each refusal costs a pause.
+	pacedBytesPerSecond = 2_000_000
+	pacedFor            = 10 * time.Minute
 )
 
 // limiter paces all the reads of one shard. Guests, which are browsers and
@@ -28,9 +32,10 @@ type limiter struct {
 	// searched counts the bytes of searches.
 	searched *rate.Limiter
 
-	mu        sync.Mutex
-	claimedAt time.Time
-	resumeAt  time.Time
+	mu          sync.Mutex
+	claimedAt   time.Time
+	resumeAt    time.Time
+	throttledAt time.Time
 }
 
 func newLimiter() *limiter {
@@ -96,5 +101,15 @@ func (l *limiter) claim() {
 func (l *limiter) yield() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.resumeAt = time.Now().Add(time.Second + rand.N(time.Second/2))
+	l.throttledAt = time.Now()
+	l.resumeAt = l.throttledAt.Add(time.Second + rand.N(time.Second/2))
+}
+
+// pace puts off the next read by the bytes of one that was asked for at the given time.
+func (l *limiter) pace(asked time.Time, bytes int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if paid := asked.Add(time.Duration(bytes) * time.Second / pacedBytesPerSecond); asked.Sub(l.throttledAt) < pacedFor && paid.After(l.resumeAt) {
+		l.resumeAt = paid
+	}
 }

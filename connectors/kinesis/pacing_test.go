@@ -42,6 +42,26 @@ func TestLimiterYields(t *testing.T) {
 	})
 }
 
+func TestLimiterKeepsToTheBytesOnceThrottled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter()
+		pause := func() time.Duration {
+			_ = l.wait(t.Context(), true)
+			asked := time.Now()
+			l.pace(asked, 3*pacedBytesPerSecond)
+			_ = l.wait(t.Context(), true)
+			return time.Since(asked)
+		}
+		before := pause()
+		l.yield()
+		after := pause()
+		time.Sleep(pacedFor)
+		if later := pause(); before >= time.Second || after != 3*time.Second || later >= time.Second {
+			t.Errorf("paused %v before a refusal, %v after it and %v much later", before, after, later)
+		}
+	})
+}
+
 func TestClockSettles(t *testing.T) {
 	for _, skew := range []time.Duration{0, 700 * time.Millisecond, -300 * time.Millisecond, -time.Hour} {
 		synctest.Test(t, func(t *testing.T) {

@@ -84,9 +84,13 @@ func (p *poller) read(ctx context.Context, take func(page) int) error {
 	}
 	p.iterator = out.NextShardIterator
 	got := page{records: out.Records, behind: millis(out.MillisBehindLatest), closed: p.iterator == nil, asked: p.asked}
-	if p.searches() {
+	bytes := 0
+	for i := range out.Records {
+		bytes += len(out.Records[i].Data)
+	}
+	if p.limiter.pace(p.asked, bytes); p.searches() {
 		// Some servers say that nothing is behind a page that they cut short.
-		if bytes := p.pay(out.Records); len(out.Records) == limit || bytes > 2*searchPageBytes {
+		if p.pay(len(out.Records), bytes); len(out.Records) == limit || bytes > 2*searchPageBytes {
 			got.behind = max(got.behind, time.Millisecond)
 		}
 	}
@@ -97,14 +101,10 @@ func (p *poller) read(ctx context.Context, take func(page) int) error {
 func (p *poller) searches() bool { return p.run.spec.Wanted != nil }
 
 // pay counts a search's page against the shard's bytes, and sizes the next by it.
-func (p *poller) pay(records []types.Record) (bytes int) {
-	for i := range records {
-		bytes += len(records[i].Data)
-	}
+func (p *poller) pay(records, bytes int) {
 	if p.limiter.spend(bytes); bytes > 0 {
-		p.searchPage = int(max(int64(len(records))*searchPageBytes/int64(bytes), 1))
+		p.searchPage = int(max(int64(records)*searchPageBytes/int64(bytes), 1))
 	}
-	return bytes
 }
 
 // await returns when it is this reader's turn, with an iterator.
