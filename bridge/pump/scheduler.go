@@ -20,6 +20,8 @@ const (
 	readAhead = 6
 	// allCalls is what the busy bridges share, since each call has a connection's memory.
 	allCalls = 384
+	// firstCalls keeps bridges that start together from each opening all that one may have.
+	firstCalls = 8
 )
 
 // scheduler feeds a sink that can fail part of a write: many writes in flight, and
@@ -35,10 +37,10 @@ type scheduler struct {
 	// resting counts the entries that are backing off.
 	resting int
 	// calls is the writes allowed in flight: it halves on failure and grows by one.
-	calls, mostCalls int
-	failures         int
-	lingering        bool
-	writes           sync.Pool
+	calls     int
+	failures  int
+	lingering bool
+	writes    sync.Pool
 }
 
 // write is one call to the sink, and the items that a rule rejected beside it.
@@ -49,7 +51,7 @@ type write struct {
 }
 
 func newScheduler(p *Pump) *scheduler {
-	s := &scheduler{p: p, calls: p.limits.Calls, order: keyOrder{lastOfTwin: map[connectors.ID]*item{}}}
+	s := &scheduler{p: p, calls: min(p.limits.Calls, firstCalls), order: keyOrder{lastOfTwin: map[connectors.ID]*item{}}}
 	if p.cfg.Ordered || p.limits.RunBytes > 0 {
 		s.order.lastOfKey = map[uint64]*item{}
 	}
@@ -57,11 +59,14 @@ func newScheduler(p *Pump) *scheduler {
 	return s
 }
 
+func (s *scheduler) mostCalls() int {
+	return min(max(allCalls/s.p.cfg.Share.Rivals(), 2), s.p.limits.Calls)
+}
+
 func (s *scheduler) add(f *flight) {
-	if n, limits := len(f.items), s.p.limits; n > 0 {
-		s.mostCalls = min(max(allCalls/s.p.cfg.Share.Rivals(), 2), limits.Calls)
-		s.calls = min(s.calls, s.mostCalls)
-		s.p.cfg.Share.Cap(readAhead * s.mostCalls * limits.Entries * (f.batch.Bytes / n))
+	if n := len(f.items); n > 0 {
+		s.calls = min(s.calls, s.mostCalls())
+		s.p.cfg.Share.Cap(readAhead * s.mostCalls() * s.p.limits.Entries * (f.batch.Bytes / n))
 	}
 	s.catchUp()
 	if rest := s.enter(f.items); len(rest) > 0 {
@@ -297,7 +302,7 @@ func (s *scheduler) adapt(answered, retried int, failed bool) {
 	if failed || retried > answered {
 		s.calls = max(s.calls/2, 1)
 	} else {
-		s.calls = min(s.calls+1, s.mostCalls)
+		s.calls = min(s.calls+1, s.mostCalls())
 	}
 }
 

@@ -14,9 +14,6 @@ import (
 	"sluice/connectors/message/batchsink"
 )
 
-// maxDeleters lets deletes keep up with polls.
-const maxDeleters = maxPollers
-
 // deleteLoop deletes acknowledged messages until the source is closed and none are
 // left. Once it is closed, a refusal is not waited out.
 func (s *source) deleteLoop() {
@@ -80,17 +77,21 @@ func (l *ledger) wakeDeleter() {
 	if l.idle > 0 {
 		l.idle--
 		l.work.Signal()
-	} else if l.deleters < maxDeleters {
+	} else if l.deleters < l.crowd.share() {
 		l.deleters++
 		l.addDeleter()
 	}
 }
 
 // nextDoomed blocks until there are messages to delete, and returns a call's worth.
-// It returns nil once the ledger is closed and there are none.
+// It returns nil once the ledger is closed and there are none, or has too many deleters.
 func (l *ledger) nextDoomed() []*held {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.deleters > l.crowd.share() && (l.idle == 0 || len(l.doomed) == 0) {
+		l.deleters--
+		return nil
+	}
 	for len(l.doomed) == 0 {
 		if l.closed {
 			return nil

@@ -69,6 +69,7 @@ type receipt struct {
 type ledger struct {
 	lease      time.Duration
 	limit      int
+	crowd      *crowd
 	addDeleter func()
 
 	mu        sync.Mutex
@@ -79,13 +80,13 @@ type ledger struct {
 
 	doomed         []*held // Waiting for a deleter.
 	work           sync.Cond
-	deleters, idle int
+	deleters, idle int32
 	closed         bool
 }
 
-func newLedger(lease time.Duration, addDeleter func()) *ledger {
+func newLedger(lease time.Duration, crowd *crowd, addDeleter func()) *ledger {
 	l := &ledger{
-		lease: lease, limit: min(heldPerLeaseSecond*int(lease.Seconds()), maxHeld), addDeleter: addDeleter,
+		lease: lease, limit: min(heldPerLeaseSecond*int(lease.Seconds()), maxHeld), crowd: crowd, addDeleter: addDeleter,
 		held: map[string]*held{}, room: make(chan struct{}, 1),
 	}
 	l.work.L = &l.mu

@@ -72,6 +72,7 @@ func (s *source) receive(ctx context.Context) error {
 	}
 	defer time.AfterFunc(grace, abort).Stop()
 	p.group.Wait()
+	p.crowd.moved(p.count.Load(), 0)
 	if err := context.Cause(p.running); ctx.Err() == nil && !errors.Is(err, errReadToEnd) {
 		return err
 	}
@@ -79,11 +80,13 @@ func (s *source) receive(ctx context.Context) error {
 }
 
 func (p *pollers) grow() {
-	if p.count.Add(1) > maxPollers {
-		p.count.Add(-1)
-		return
+	for n := p.count.Load(); n < p.crowd.share(); n = p.count.Load() {
+		if p.count.CompareAndSwap(n, n+1) {
+			p.crowd.moved(n, n+1)
+			p.group.Go(p.loop)
+			return
+		}
 	}
-	p.group.Go(p.loop)
 }
 
 // retire reports whether the caller should end, which it should unless that would
@@ -91,6 +94,7 @@ func (p *pollers) grow() {
 func (p *pollers) retire(keep int32) bool {
 	for n := p.count.Load(); n > keep; n = p.count.Load() {
 		if p.count.CompareAndSwap(n, n-1) {
+			p.crowd.moved(n, n-1)
 			return true
 		}
 	}
@@ -173,6 +177,8 @@ func (p *pollers) adapt(got yield, began time.Time) bool {
 		if !p.retire(1) {
 			p.stop(errReadToEnd)
 		}
+		return false
+	case p.retire(p.crowd.share()):
 		return false
 	case got.pushed == batchsink.MaxEntries || got.bytes >= largeReply:
 		p.grow()

@@ -29,6 +29,7 @@ type source struct {
 	// lease is how long a receive or a renewal hides a message.
 	lease  time.Duration
 	ledger *ledger
+	crowd  *crowd
 	// grace is how long a stop waits for the polls under way.
 	grace time.Duration
 	// sifting is set for a sieve's source. Its polls end when the queue is empty, and
@@ -60,8 +61,8 @@ func (c *Connector) Source(q Queue, spec connectors.SourceSpec, unwrap func(*mes
 }
 
 func (c *Connector) newSource(q Queue, spec connectors.SourceSpec, unwrap func(*message.Message)) *source {
-	s := &source{client: c.client, payloads: c.Payloads, tally: c.Tally(spec.Bridge, spec.Name), queue: q, spec: spec, unwrap: unwrap, lease: max(q.Visibility, minLease), grace: stopGrace}
-	s.ledger = newLedger(s.lease, func() { s.deleters.Go(s.deleteLoop) })
+	s := &source{client: c.client, crowd: &c.crowd, payloads: c.Payloads, tally: c.Tally(spec.Bridge, spec.Name), queue: q, spec: spec, unwrap: unwrap, lease: max(q.Visibility, minLease), grace: stopGrace}
+	s.ledger = newLedger(s.lease, s.crowd, func() { s.deleters.Go(s.deleteLoop) })
 	return s
 }
 

@@ -78,7 +78,7 @@ func TestHeldMessagesStayHidden(t *testing.T) {
 }
 
 func TestRenewalsKeepUnderTwelveHours(t *testing.T) {
-	l := newLedger(5*time.Hour, nil)
+	l := newLedger(5*time.Hour, new(crowd), nil)
 	start := time.Now()
 	l.admit([]held{{id: "m", delivery: delivery{at: start}}})
 	var until time.Duration
@@ -95,7 +95,7 @@ func TestRenewalsKeepUnderTwelveHours(t *testing.T) {
 }
 
 func TestOvertakenReplyDoesNotReplaceTheNewerHandle(t *testing.T) {
-	l := newLedger(time.Minute, nil)
+	l := newLedger(time.Minute, new(crowd), nil)
 	l.admit([]held{{id: "m", delivery: delivery{handle: "new", count: 2}}})
 	l.admit([]held{{id: "m", delivery: delivery{handle: "old", count: 1}}})
 	if got := l.held["m"].handle; got != "new" {
@@ -175,7 +175,7 @@ func TestFailedDeletesAreFinishedWithoutAnotherPush(t *testing.T) {
 }
 
 func TestRefusedHandleThatNeverComesBackCountsAsDeleted(t *testing.T) {
-	l := newLedger(time.Minute, func() {})
+	l := newLedger(time.Minute, new(crowd), func() {})
 	arrivals := []held{{id: "m"}}
 	l.admit(arrivals)
 	b := &connectors.Batch{Receipt: &receipt{messages: []*held{&arrivals[0]}}}
@@ -355,5 +355,21 @@ func TestCloseKeepsToItsContext(t *testing.T) {
 	in.ack()
 	if err := in.source.Close(ctx); err == nil || r.queue.Len() != 3 {
 		t.Fatalf("got %v, with %d messages left", err, r.queue.Len())
+	}
+}
+
+func TestBusySourcesShareTheDeleters(t *testing.T) {
+	var c crowd
+	l := newLedger(time.Minute, &c, func() {})
+	c.moved(1, 2)
+	for range 2 * maxPollers {
+		l.doom(slices.Repeat([]*held{{}}, 10)...)
+	}
+	alone := l.deleters
+	c.moved(1, 2)
+	for l.nextDoomed() == nil {
+	}
+	if c.moved(2, 0); alone != maxPollers || l.deleters != maxPollers/2 || c.share() != maxPollers {
+		t.Errorf("%d deleters alone and %d beside another, and a share of %d once that has ended", alone, l.deleters, c.share())
 	}
 }

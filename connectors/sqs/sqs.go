@@ -36,6 +36,7 @@ type Connector struct {
 	connectors.Tallies
 	Payloads *payload.Store
 	client   *awssqs.Client
+	crowd    crowd
 	urls     sync.Map // By name. A queue that is made anew has the same URL.
 	spared   sync.Map // By pattern.
 }
