@@ -36,7 +36,10 @@ type Connector struct {
 // follow pointers into the given buckets only.
 func New(cfg aws.Config, payloadBuckets ...string) *Connector {
 	client := awssns.NewFromConfig(cfg, func(o *awssns.Options) {
-		o.Protocol = awsconn.ReuseBuffers(o.Protocol, awsconn.Operations{"PublishBatch": nil})
+		carriers := awsconn.Operations{"PublishBatch": nil}
+		o.Protocol = awsconn.ReuseBuffers(o.Protocol, carriers)
+		shortcut := awsconn.NewShortcut(o.HTTPSignerV4, o.Credentials, carriers)
+		o.HTTPSignerV4, o.APIOptions = shortcut, append(o.APIOptions, shortcut.Install)
 		o.EndpointResolverV2 = awsconn.CacheEndpoints(o.EndpointResolverV2, nil)
 	})
 	queues := sqs.New(cfg, payloadBuckets...)

@@ -41,16 +41,20 @@ type Connector struct {
 	spared   sync.Map // By pattern.
 }
 
+var carriers = awsconn.Operations{
+	"SendMessageBatch":   {"MessageId", "MD5OfMessageAttributes", "SequenceNumber"},
+	"ReceiveMessage":     {"MD5OfMessageAttributes"},
+	"DeleteMessageBatch": nil,
+}
+
 // New makes a connector from a configuration that awsconn loaded or tuned. Its sources
 // follow pointers into the given buckets only.
 func New(cfg aws.Config, payloadBuckets ...string) *Connector {
 	return &Connector{Tenant: awsconn.NewTenant(cfg), Payloads: payload.NewStore(cfg, payloadBuckets), client: awssqs.NewFromConfig(cfg, func(o *awssqs.Options) {
 		o.EndpointResolverV2 = awsconn.CacheEndpoints(o.EndpointResolverV2, nil)
-		o.Protocol = awsconn.ReuseBuffers(o.Protocol, awsconn.Operations{
-			"SendMessageBatch":   {"MessageId", "MD5OfMessageAttributes", "SequenceNumber"},
-			"ReceiveMessage":     {"MD5OfMessageAttributes"},
-			"DeleteMessageBatch": nil,
-		})
+		o.Protocol = awsconn.ReuseBuffers(o.Protocol, carriers)
+		shortcut := awsconn.NewShortcut(o.HTTPSignerV4, o.Credentials, carriers)
+		o.HTTPSignerV4, o.APIOptions = shortcut, append(o.APIOptions, shortcut.Install)
 		o.DisableMessageChecksumValidation = true // See intact.
 	})}
 }
