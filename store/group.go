@@ -187,13 +187,10 @@ func (t tally) add(group int64, state State, letters, bytes int64) {
 }
 
 func (t tally) save(tx *sqlx.Tx) error {
+	var rows numberRows
 	for key, n := range t {
-		_, err := tx.Exec(`INSERT INTO letter_counts (group_id, state, letters, bytes) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (group_id, state) DO UPDATE SET letters = letter_counts.letters + $3, bytes = letter_counts.bytes + $4`,
-			key.group, key.state, n.Letters, n.Bytes)
-		if err != nil {
-			return err
-		}
+		rows.add(key.group, int64(key.state), n.Letters, n.Bytes)
 	}
-	return nil
+	return rows.exec(tx, `INSERT INTO letter_counts (group_id, state, letters, bytes) VALUES %s ON CONFLICT (group_id, state)
+		DO UPDATE SET letters = letter_counts.letters + excluded.letters, bytes = letter_counts.bytes + excluded.bytes`)
 }

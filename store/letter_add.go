@@ -74,16 +74,20 @@ type intake struct {
 type bucket struct{ letters, firstID, lastID int64 }
 
 func (s *Store) insertLetters(tx *sqlx.Tx, letters []DeadLetter) (added int64, err error) {
-	groups, of := map[Kinship]*intake{}, make([]*intake, len(letters))
+	groups, kin, of := map[int64]*intake{}, map[Kinship]*intake{}, make([]*intake, len(letters))
 	for i := range letters {
 		l := &letters[i]
-		if of[i] = groups[l.Kinship]; of[i] == nil {
-			of[i] = &intake{first: toMillis(l.FailedAt), trend: map[millis]bucket{}}
-			if of[i].group, err = findGroup(tx, l.Kinship, of[i].first); err != nil {
-				return 0, err
-			}
-			groups[l.Kinship] = of[i]
+		if of[i] = kin[l.Kinship]; of[i] != nil {
+			continue
 		}
+		group, err := findGroup(tx, l.Kinship, toMillis(l.FailedAt))
+		if err != nil {
+			return 0, err
+		}
+		if groups[group] == nil { // Past maxGroups, several causes share one.
+			groups[group] = &intake{group: group, first: toMillis(l.FailedAt), trend: map[millis]bucket{}}
+		}
+		of[i], kin[l.Kinship] = groups[group], groups[group]
 	}
 	if err := s.insertRows(tx, letters, func(i int) int64 { return of[i].group }); err != nil {
 		return 0, err
@@ -99,10 +103,8 @@ func (s *Store) insertLetters(tx *sqlx.Tx, letters []DeadLetter) (added int64, e
 			in.trend[step] = bucket{b.letters + 1, cmp.Or(b.firstID, l.ID), l.ID}
 		}
 	}
-	for _, in := range groups {
-		if err := in.save(tx); err != nil {
-			return 0, err
-		}
+	if err := saveIntakes(tx, groups); err != nil {
+		return 0, err
 	}
 	return added, counts.save(tx)
 }
@@ -149,22 +151,25 @@ func (l *DeadLetter) body() ([]any, error) {
 	return []any{l.ID, r.Time.Unix(), int64(r.Time.Nanosecond()), r.Key != nil, r.Value == nil, r.Key, l.Detail, packHeaders(r.Headers), r.Value, foreign}, err
 }
 
-func (in *intake) save(tx *sqlx.Tx) error {
-	if in.lastID == 0 {
-		return nil
-	}
-	for at, b := range in.trend {
-		_, err := tx.Exec(`INSERT INTO letter_trend (group_id, time, letters, first_id, last_id) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT (group_id, time) DO UPDATE SET letters = letter_trend.letters + $3, last_id = $5`, in.group, at, b.letters, b.firstID, b.lastID)
-		if err != nil {
-			return err
+func saveIntakes(tx *sqlx.Tx, groups map[int64]*intake) error {
+	var trends, spans numberRows
+	for _, in := range groups {
+		for at, b := range in.trend {
+			trends.add(in.group, int64(at), b.letters, b.firstID, b.lastID)
+		}
+		if in.lastID != 0 {
+			spans.add(in.group, int64(in.first), int64(in.last), in.lastID)
 		}
 	}
-	_, err := tx.Exec(`
+	err := trends.exec(tx, `INSERT INTO letter_trend (group_id, time, letters, first_id, last_id) VALUES %s
+		ON CONFLICT (group_id, time) DO UPDATE SET letters = letter_trend.letters + excluded.letters, last_id = excluded.last_id`)
+	if err != nil {
+		return err
+	}
+	return spans.exec(tx, `
 		UPDATE letter_groups SET
-			first_at = CASE WHEN first_at < $2 THEN first_at ELSE $2 END,
-			last_at = CASE WHEN last_at > $3 THEN last_at ELSE $3 END,
-			last_id = CASE WHEN last_id > $4 THEN last_id ELSE $4 END
-		WHERE id = $1`, in.group, in.first, in.last, in.lastID)
-	return err
+			first_at = CASE WHEN first_at < column2 THEN first_at ELSE column2 END,
+			last_at = CASE WHEN last_at > column3 THEN last_at ELSE column3 END,
+			last_id = CASE WHEN last_id > column4 THEN last_id ELSE column4 END
+		FROM (VALUES %s) AS added WHERE id = column1`)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -92,6 +93,21 @@ func idList(ids []int64) string {
 		list = append(strconv.AppendInt(list, id, 10), ',')
 	}
 	return string(append(list, "0)"...))
+}
+
+// numberRows is a list for VALUES, so that one statement does for many groups of letters.
+type numberRows []string
+
+func (r *numberRows) add(numbers ...int64) {
+	*r = append(*r, "("+strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")+")")
+}
+
+// exec puts the rows in place of the statement's %s. With none, it does nothing.
+func (r *numberRows) exec(tx *sqlx.Tx, statement string) (err error) {
+	if len(*r) > 0 {
+		_, err = tx.Exec(strings.Replace(statement, "%s", strings.Join(*r, ","), 1))
+	}
+	return err
 }
 
 // millis is how a time is stored: Unix milliseconds, with 0 for the zero time.
