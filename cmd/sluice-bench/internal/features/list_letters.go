@@ -45,7 +45,8 @@ func tracing(name, run string) feature {
 
 func (w *world) letterFeatures() []feature {
 	const queue, cause, anyLetter = "sqs://aws/" + deadQueue, "Exception", `"dead_letter":`
-	n, spare := letters*w.scale, w.spare.Address()
+	const edit = `value.with("mended", true)`
+	n, imported, spare := letters*w.scale, fmt.Sprint(2*letters*w.scale), w.spare.Address()
 	return []feature{
 		{"Discover dead-letter queues", once, submit("/queues/discover", ""), post("/queues/discover", "{}"), run("dlq", "queues", "--refresh"), then(ask("/queues"), has(deadQueue))},
 		{"List dead-letter queues", repeated, get("/dead-letters"), ask("/queues"), run("dlq", "queues"), has(deadTopic)},
@@ -69,6 +70,8 @@ func (w *world) letterFeatures() []feature {
 			"Import dead letters", once, upload("/dead-letters/import", exportFile), postFile("/dead-letters/import", exportFile), run("dlq", "import", exportFile, "--yes"),
 			then(ask("/dead-letters?limit=1"), has(`"total":`, n)),
 		},
+		job("Edit a dead letter, and replay it", 1, submit("/dead-letters/"+imported+"/edit", "key_as=absent&value_as=plain&value=mended&to="+spare),
+			fmt.Sprintf(`{"letters": {"ids": [%s]}, "edit": %q}`, imported, edit), "dlq", "replay", imported, "--edit", edit),
 		loading("Load the dead-letter queue", queue, queued*w.scale),
 		job("Replay the dead-letter queue", queued*w.scale, then(submit("/replays", "do=replay&queue="+queue), press("/change", "to="+spare)),
 			fmt.Sprintf(`{"letters": {"queue": %q}, "to": %q}`, queue, spare), "dlq", "replay", "--queue", queue, "--to", spare),

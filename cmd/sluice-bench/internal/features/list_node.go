@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"sluice/cmd/sluice-bench/internal/rig"
 )
@@ -19,6 +20,13 @@ func controlling(name, verb, state string) feature {
 
 func (w *world) bridgeFeatures() []feature {
 	const first, rewind, made = "/bridges/bridge-0", "/bridges/bridge-2/rewind", "/bridges/made"
+	const family, pattern, copies = "/families/many", "kafka://east/team.events.19*", "kafka://west/copy{match}"
+	members := 0
+	for i := range topics * w.scale {
+		if strings.HasPrefix(fmt.Sprint(i), "19") {
+			members++
+		}
+	}
 	n, from, to := bridges*w.scale, "kafka://east/team.events.0", w.spare.Address()
 	form, body := "name=made&from="+from+"&to="+to, fmt.Sprintf(`{"name": "made", "from": %q, "to": %q}`, from, to)
 	return []feature{
@@ -48,10 +56,20 @@ func (w *world) bridgeFeatures() []feature {
 		},
 		listing("List a bridge's versions", made+"/versions", has("77")),
 		{"Delete a bridge", once, submit(made+"/delete", "version=2"), remove(made + "?version=2"), nil, audited("bridges/delete")},
+		{
+			"Add a connection", once, submit("/settings/connections/new", "name=third&type=kafka&brokers="+w.East.Addr),
+			post("/connections", fmt.Sprintf(`{"name": "third", "type": "kafka", "brokers": [%q]}`, w.East.Addr)), nil, then(ask("/connections"), has("third")),
+		},
 		{"List connections", repeated, get("/settings/connections"), ask("/connections"), nil, has("east")},
 		{"Test a connection", repeated, submit("/settings/connections/east/test", ""), post("/connections/east/test", ""), nil, has("can be seen")},
 		{"Metrics", repeated, nil, get("/metrics"), nil, has("bridge-0")},
 		tracing("Trace a key over every bridge", "second"),
+		{
+			"Make bridges by a pattern", once, submit("/bridges/new", "name=many&create=true&from="+pattern+"&to="+copies),
+			post("/bridges", fmt.Sprintf(`{"name": "many", "create": true, "from": %q, "to": %q}`, pattern, copies)), nil, then(ask(family), until(counts(members, `"state":"running"`))),
+		},
+		listing("Show a pattern's bridges", family, has("team.events.1")),
+		{"Pause a pattern's bridges", once, submit(family+"/pause", ""), post(family+"/pause", ""), nil, then(ask(family), until(counts(members, `"state":"paused"`)))},
 	}
 }
 
