@@ -15,9 +15,6 @@ import (
 // records does not become a storm of transactions.
 const spacing = 10 * time.Millisecond
 
-// lookAhead is how many dedup ids are fetched from memory together.
-const lookAhead = 64
-
 // ErrRewound means that the destination holds a newer generation than the pump's.
 var ErrRewound = errors.New("another process has rewound this bridge")
 
@@ -130,11 +127,6 @@ func (s *serial) gather() (ruled bool) {
 		}
 		items := f.items
 		for i := range items {
-			if i%lookAhead == 0 && p.cfg.Rules.Dedups() {
-				for j := i; j < min(i+lookAhead, len(items)); j++ {
-					p.memory.ids.Expect(items[j].dedup)
-				}
-			}
 			switch it := &items[i]; {
 			case it.settled:
 			case p.held(it), p.early(it):
@@ -227,7 +219,7 @@ func (s *serial) groups() (messages, dedup []connectors.Seen, batches []*connect
 		ids := make([]connectors.ID, len(s.items))
 		for i, it := range s.items {
 			if ids[i] = it.id; i == 0 || it.flight != s.items[i-1].flight {
-				batches = append(batches, it.flight.whole)
+				batches = append(batches, it.flight.batch)
 			}
 		}
 		messages = p.memory.group(ids, s.wroteAt.Add(unconfirmedFor))
@@ -250,11 +242,6 @@ func (s *serial) answer(writeErr error) (failure error) {
 	}
 	var rejected rejects
 	for i, it := range s.items {
-		if i%lookAhead == 0 && p.cfg.Rules.Dedups() {
-			for _, soon := range s.items[i:min(i+lookAhead, len(s.items))] {
-				p.memory.ids.Expect(soon.dedup)
-			}
-		}
 		switch err := cmp.Or(s.entries[i].Err, writeErr); {
 		case err == nil:
 			p.settle(it, delivered, now)

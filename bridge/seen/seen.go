@@ -14,8 +14,6 @@ type Set struct {
 	// shards split the ids so that one sweep, or one growth, is short.
 	shards [256]table
 	next   uint8
-	// fetched keeps the compiler from dropping what Expect reads.
-	fetched uint8
 }
 
 // seed keeps a sender from choosing ids that crowd one place.
@@ -42,16 +40,6 @@ func (s *Set) Has(id connectors.ID, now time.Time) bool {
 	}
 	i, found := t.find(h, id)
 	return found && t.slots[i].live(now)
-}
-
-// Expect brings the place of id into the processor's cache. A short loop of these waits for
-// many places at once, where Has and Put wait for one each.
-func (s *Set) Expect(id connectors.ID) {
-	h := hash(id)
-	if t := &s.shards[uint8(h)]; t.used > 0 {
-		i := t.home(h)
-		s.fetched += t.tags[i] + uint8(t.slots[i].expires)
-	}
 }
 
 // Put remembers id until the given time, even if that is sooner than before.

@@ -28,14 +28,12 @@ func (s slot) live(now time.Time) bool { return int64(s.expires) > now.Unix() }
 // The lowest byte of a hash picks the table, the next is the tag, and the upper half is the place.
 func tagOf(h uint64) uint8 { return max(uint8(h>>8), free+1) }
 
-func (t *table) home(h uint64) int { return int((h >> 32) * uint64(len(t.tags)) >> 32) }
-
 func (t *table) full() bool { return 5*(t.used+1) > 4*len(t.tags) }
 
 // find returns the slot that has id, or else the free one where it belongs.
 func (t *table) find(h uint64, id connectors.ID) (i int, found bool) {
 	tag := tagOf(h)
-	for i = t.home(h); t.tags[i] != free; {
+	for i = int((h >> 32) * uint64(len(t.tags)) >> 32); t.tags[i] != free; {
 		if t.tags[i] == tag && t.slots[i].id == id {
 			return i, true
 		}
