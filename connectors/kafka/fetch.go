@@ -18,6 +18,8 @@ const (
 	maxBatchBytes = 32 << 20
 	// maxBuffered is how much is decompressed ahead of the polls. A bridge's slots share it.
 	maxBuffered = 20 << 20
+	// maxSharing is the most partitions of a leader that one fetch is divided among.
+	maxSharing = 128
 	// maxWorkspace is the most that is worth a copy into reused memory.
 	maxWorkspace = 4 << 20
 	// A broker sends one batch whatever the fetch size, so the least is only a hint.
@@ -117,7 +119,7 @@ func (m *fetchMemory) aim(client *kgo.Client, target, leaders, behind int) (reco
 	}
 	size := int32(min(max(float64(target)/m.perWireByte/float64(leaders), minFetch), maxFetch))
 	// A quarter more, since a partition gives whole batches and so falls short of its share.
-	share := (size + size/4) / int32(min(max(behind/leaders, 1), 8))
+	share := (size + size/4) / int32(min(max(behind/leaders, 1), maxSharing))
 	client.UpdateFetchMaxBytes(size, min(max(share, int32(m.batchBytes*9/8)), size))
 	return max(int(float64(target)/m.perRecord), 1)
 }
