@@ -117,6 +117,9 @@ func (p *Process) PeakMiB() (float64, error) { return p.mebibytes("VmHWM") }
 // ResidentMiB is the resident memory now.
 func (p *Process) ResidentMiB() (float64, error) { return p.mebibytes("VmRSS") }
 
+// OwnMiB is the part of that which no file backs, so the system cannot take it back.
+func (p *Process) OwnMiB() (float64, error) { return p.mebibytes("RssAnon") }
+
 // Frozen reports whether a signal has stopped the process.
 func (p *Process) Frozen() bool {
 	state, err := p.status("State")

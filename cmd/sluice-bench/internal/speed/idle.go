@@ -25,7 +25,7 @@ func (i *Idle) Run(ctx context.Context, sluice rig.Binary, out io.Writer) error 
 	}
 	writeMachine(out, sluice)
 	fmt.Fprintf(out, "Load: none, for %v.\n\n", i.For)
-	table.Head(out, "Route", "Resident MiB", "Share of a core")
+	table.Head(out, "Route", "Resident MiB", "Of it, not the binary's", "Share of a core")
 	for _, c := range picked {
 		s, err := newStage(ctx, rig.Options{}, c.Route, usualLanes)
 		if err != nil {
@@ -49,9 +49,10 @@ func (i *Idle) measure(ctx context.Context, p rig.Sluice, route rig.Route, out i
 	}
 	after, cpuErr := p.CPU()
 	resident, err := p.ResidentMiB()
-	if err = errors.Join(err, cpuErr); err != nil {
+	own, ownErr := p.OwnMiB()
+	if err = errors.Join(err, cpuErr, ownErr); err != nil {
 		return err
 	}
-	table.Row(out, route.String(), table.Count(resident), fmt.Sprintf("%.1f %%", 100*(after-before).Seconds()/i.For.Seconds()))
+	table.Row(out, route.String(), table.Count(resident), table.Count(own), fmt.Sprintf("%.1f %%", 100*(after-before).Seconds()/i.For.Seconds()))
 	return nil
 }
