@@ -150,12 +150,21 @@ const originalOrder = `holder, generation, lane, CASE WHEN lane = 'queue' THEN i
 // Earliest returns the first n of the letters that are in the groups and the state, in the
 // order of Claims, but with those that are still in their queue last.
 func (s *Store) Earliest(ctx context.Context, ids, groups []int64, state State, n int) (first []int64, err error) {
-	for chunk := range slices.Chunk(ids, moveChunk) {
-		query := `SELECT id FROM dead_letters WHERE id IN ` + idList(slices.Concat(first, chunk)) + ` AND group_id + 0 IN ` + idList(groups) +
-			` AND state = $1 ORDER BY queued, ` + originalOrder + ` LIMIT $2`
-		if err := s.reads.SelectContext(ctx, &first, query, state, n); err != nil {
-			return nil, fmt.Errorf("order the letters: %w", err)
+	pick := func(among string) error {
+		return s.reads.SelectContext(ctx, &first, `SELECT id FROM dead_letters WHERE `+among+` AND group_id + 0 IN `+idList(groups)+
+			` AND state = $1 ORDER BY queued, `+originalOrder+` LIMIT $2`, state, n)
+	}
+	var finalists []int64
+	for chunk := range slices.Chunk(ids, 20_000) {
+		among := `id IN ` + idList(chunk)
+		if low, high := slices.Min(chunk), slices.Max(chunk); high-low+1 == int64(len(chunk)) {
+			among = fmt.Sprintf(`id BETWEEN %d AND %d`, low, high)
 		}
+		err = errors.Join(err, pick(among))
+		finalists = append(finalists, first...)
+	}
+	if err = errors.Join(err, pick(`id IN `+idList(finalists))); err != nil {
+		return nil, fmt.Errorf("order the letters: %w", err)
 	}
 	return first, nil
 }

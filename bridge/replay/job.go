@@ -212,6 +212,8 @@ type record struct {
 	Job
 	// Token makes the job's delivery ids its own, even beside another database.
 	Token string `json:"token"`
+	// Earliest are the letters of the dry run, which take a pass over the whole set to find.
+	Earliest []int64 `json:"earliest,omitempty"`
 	// Leg is the one under way.
 	Leg int `json:"leg"`
 	// Unclaimed letters had been dealt with by someone else when the job started.

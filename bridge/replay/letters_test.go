@@ -191,7 +191,7 @@ func TestATrialSendsTheLettersOfTheDryRun(t *testing.T) {
 	for _, held := range []string{"stored", "queued"} {
 		t.Run(held, func(t *testing.T) {
 			r := newRig(t)
-			to := r.topic("to", nil)
+			to, skipped := r.topic("to", nil), int64(0)
 			if held == "stored" {
 				r.park(to, connectortest.Numbered(0, 40, 2))
 			} else {
@@ -200,12 +200,17 @@ func TestATrialSendsTheLettersOfTheDryRun(t *testing.T) {
 				fail(dlq) // which shuffles it
 			}
 			draft := must(r.replays.Preview(r.ctx, replay.Request{To: to}))
+			if held == "stored" {
+				taken := must(r.replays.DryRun(r.ctx, draft.ID))[1].Letter
+				check(t, r.store.Move(r.ctx, []int64{taken}, store.StateOpen, store.StateDiscarded, 0))
+				skipped = 1
+			}
 			var shown, sent []string
 			for _, s := range must(r.replays.DryRun(r.ctx, draft.ID)) {
 				shown = append(shown, string(s.After[0].Value))
 			}
 			must(r.replays.Start(r.ctx, draft.ID, replay.Controls{First: 5}))
-			r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 5})
+			r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 5, Skipped: skipped})
 			for _, record := range r.read(to) {
 				sent = append(sent, string(record.Value))
 			}
@@ -214,7 +219,7 @@ func TestATrialSendsTheLettersOfTheDryRun(t *testing.T) {
 				t.Errorf("the dry run showed %q, and the trial sent %q", shown, sent)
 			}
 			must(r.replays.Resume(r.ctx, draft.ID, 0))
-			r.end(draft.ID, replay.Done, store.Outcomes{Sent: 40})
+			r.end(draft.ID, replay.Done, store.Outcomes{Sent: 40 - skipped, Skipped: skipped})
 		})
 	}
 }

@@ -127,7 +127,8 @@ func (m *Manager) planLetters(ctx context.Context, r *record) ([]int64, error) {
 	r.Total, r.Counted = int64(len(hits)), true
 	ids := store.IDs(hits)
 	slices.Sort(ids)
-	return ids, nil
+	r.Earliest, err = m.earliest(ctx, r, ids)
+	return ids, err
 }
 
 // legOf finds the way for a group's letters.

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"sluice/bridge"
@@ -39,6 +40,10 @@ func (m *Manager) DryRun(ctx context.Context, id int64) ([]Sample, error) {
 	if r.Request.Range != nil {
 		return m.sampleRange(ctx, &r)
 	}
+	if all, err := m.sampleLetters(ctx, &r, r.Earliest); err != nil || len(all) == len(r.Earliest) {
+		return all, err
+	}
+	// Someone has dealt with some of them since the preview.
 	ids, err := m.opts.Store.List(ctx, id, store.FrozenSet)
 	if err != nil {
 		return nil, err
@@ -46,30 +51,37 @@ func (m *Manager) DryRun(ctx context.Context, id int64) ([]Sample, error) {
 	return m.sampleLetters(ctx, &r, ids)
 }
 
-// sampleLetters takes the letters that a trial would.
+// earliest returns those of the letters that a trial would take, in its order.
+func (m *Manager) earliest(ctx context.Context, r *record, ids []int64) (all []int64, err error) {
+	for i := 0; err == nil && i < len(r.Legs) && len(all) < samples; i++ {
+		var first []int64
+		first, err = m.opts.Store.Earliest(ctx, ids, r.Legs[i].Groups, r.Request.Letters.State, samples-len(all))
+		all = append(all, first...)
+	}
+	return all, err
+}
+
 func (m *Manager) sampleLetters(ctx context.Context, r *record, ids []int64) (all []Sample, err error) {
+	if ids, err = m.earliest(ctx, r, ids); err != nil {
+		return nil, err
+	}
+	letters, err := m.opts.Store.Letters(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
 	for _, leg := range r.Legs {
-		before := len(all)
-		if before == samples {
-			break
-		}
 		k, err := m.newMaker(ctx, r.Request, leg.Route)
 		if err != nil {
 			return nil, err
 		}
-		first, err := m.opts.Store.Earliest(ctx, ids, leg.Groups, r.Request.Letters.State, samples-before)
-		if err != nil {
-			return nil, err
-		}
-		letters, err := m.opts.Store.Letters(ctx, first)
-		if err != nil {
-			return nil, err
-		}
+		before := len(all)
 		for i := range letters {
-			if err := k.follow(ctx, m.opts.Directory, &letters[i]); err != nil {
-				letters[i].Unsendable = err.Error()
+			if l := &letters[i]; slices.Contains(leg.Groups, l.Group) {
+				if err := k.follow(ctx, m.opts.Directory, l); err != nil {
+					l.Unsendable = err.Error()
+				}
+				all = append(all, k.sample(ctx, l))
 			}
-			all = append(all, k.sample(ctx, &letters[i]))
 		}
 		m.check(ctx, k, all[before:])
 	}

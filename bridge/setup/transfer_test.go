@@ -60,7 +60,7 @@ func TestAlertsAreExportedAndImported(t *testing.T) {
 	changes := func(variables map[string]string) (names []string) {
 		for _, step := range must(r.imports(text, setup.Upload{Variables: variables})).Steps {
 			if step.Changed {
-				names = append(names, step.Ref.String())
+				names = append(names, step.String())
 			}
 		}
 		return names
