@@ -367,7 +367,8 @@ func TestBusySourcesShareTheDeleters(t *testing.T) {
 	}
 	alone := l.deleters
 	c.moved(1, 2)
-	for l.nextDoomed() == nil {
+	for range maxPollers {
+		l.nextDoomed()
 	}
 	if c.moved(2, 0); alone != maxPollers || l.deleters != maxPollers/2 || c.share() != maxPollers {
 		t.Errorf("%d deleters alone and %d beside another, and a share of %d once that has ended", alone, l.deleters, c.share())
