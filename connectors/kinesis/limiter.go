@@ -59,15 +59,16 @@ func (l *limiter) wait(ctx context.Context, bridge bool) error {
 		}
 	}
 	for {
+		// The pause comes first, or a turn would be spent on finding it.
+		_, resumeAt := l.times()
+		if err := connectors.Sleep(ctx, time.Until(resumeAt)); err != nil {
+			return err
+		}
 		if err := connectors.Sleep(ctx, l.tokens.Reserve().Delay()); err != nil {
 			return err
 		}
-		_, resumeAt := l.times()
-		if !time.Now().Before(resumeAt) {
+		if _, resumeAt = l.times(); !time.Now().Before(resumeAt) {
 			return nil
-		}
-		if err := connectors.Sleep(ctx, time.Until(resumeAt)); err != nil {
-			return err
 		}
 	}
 }

@@ -62,6 +62,24 @@ func TestLimiterKeepsToTheBytesOnceThrottled(t *testing.T) {
 	})
 }
 
+func TestAPacedShardGivesAllItsBytes(t *testing.T) {
+	for _, page := range []int{700_000, 1_000_000, 5_000_000} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLimiter()
+			l.yield()
+			_ = l.wait(t.Context(), true)
+			began := time.Now()
+			for range 100 {
+				l.pace(time.Now(), page)
+				_ = l.wait(t.Context(), true)
+			}
+			if perSecond := 100 * float64(page) / time.Since(began).Seconds(); perSecond < 0.99*pacedBytesPerSecond || perSecond > 1.01*pacedBytesPerSecond {
+				t.Errorf("pages of %d bytes came at %.0f bytes a second", page, perSecond)
+			}
+		})
+	}
+}
+
 func TestClockSettles(t *testing.T) {
 	for _, skew := range []time.Duration{0, 700 * time.Millisecond, -300 * time.Millisecond, -time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
