@@ -128,6 +128,20 @@ func TestNoPartOfAReplyPassesForAWholeOne(t *testing.T) {
 	}
 }
 
+// SQS escapes what encoding/json does not, and names the members that have no value.
+func TestRepliesInAWSsSpelling(t *testing.T) {
+	for _, reply := range []string{
+		`{}`, `{"Messages":null}`, "{\"Messages\":[]}\n",
+		`{"Messages":[{"Body":"\uD83D\uDE00\u00E9\/\uFFFD\uD83D\uDE00","Attributes":null,"MessageAttributes":` +
+			`{"\u0061":{"BinaryListValues":null,"BinaryValue":null,"DataType":"String","StringListValues":[],"StringValue":"\uDBFF\uDFFF"}}}]}`,
+	} {
+		got, gotErr := receive(t.Context(), []byte(reply), reads)
+		if want, err := receive(t.Context(), []byte(reply), nil); err != nil || gotErr != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gave %+v, %v; the SDK gives %+v, %v", reply, got, gotErr, want, err)
+		}
+	}
+}
+
 func TestUnusedMembersAreLeftOut(t *testing.T) {
 	out, err := getRecords(t.Context(), []byte(onePage), Operations{"GetRecords": {"PartitionKey"}})
 	if err != nil || out.Records[0].PartitionKey != nil || string(out.Records[0].Data) != "abc" {
