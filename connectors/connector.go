@@ -67,6 +67,7 @@ type Creator interface {
 
 // Registrar is implemented by connectors whose sources register a consumer for FanOut.
 type Registrar interface {
+	Tenant
 	// Deregister removes a bridge's consumer from the named stream, and returns nil once
 	// either is gone.
 	Deregister(ctx context.Context, name, bridge string) error

@@ -3,14 +3,17 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"sluice/bridge/cluster"
 	"sluice/bridge/config"
 	"sluice/connectors"
 	"sluice/store"
@@ -25,6 +28,8 @@ type Sweeper struct {
 	directory connectors.Directory
 	log       *slog.Logger
 	wake      chan struct{}
+	// inUse asks nodes for the consumers of their bridges, since their config files may differ.
+	inUse cluster.Service[struct{}, []store.FanOut]
 	// warned belongs to Run.
 	warned map[store.FanOut]bool
 
@@ -34,8 +39,10 @@ type Sweeper struct {
 }
 
 // New does no I/O.
-func New(db *store.Store, directory connectors.Directory, log *slog.Logger) *Sweeper {
-	return &Sweeper{store: db, directory: directory, log: log, wake: make(chan struct{}, 1), warned: map[store.FanOut]bool{}}
+func New(db *store.Store, nodes *cluster.Cluster, directory connectors.Directory, log *slog.Logger) *Sweeper {
+	s := &Sweeper{store: db, directory: directory, log: log, wake: make(chan struct{}, 1), warned: map[store.FanOut]bool{}}
+	s.inUse = cluster.Serve(nodes, "fan-outs", func(context.Context, struct{}) ([]store.FanOut, error) { return s.own(), nil })
+	return s
 }
 
 // Keep says which bridges there are, once the others have stopped. It must be called before Run.
@@ -70,16 +77,21 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 	known := slices.Concat(s.used, s.dropped)
 	s.dropped = nil
 	s.mu.Unlock()
-	// Another node may have swept one away while this node's bridge went on, and registered it again.
+	// Another node may have swept one away while this one was no member.
 	if err := s.store.AddFanOuts(context.WithoutCancel(ctx), known); err != nil {
 		return err
 	}
 	recorded, err := s.store.FanOuts(ctx)
-	for _, f := range recorded {
-		if s.uses(f) {
-			continue
-		}
-		if failure := s.deregister(ctx, f); failure == nil {
+	if recorded = without(recorded, s.own()); len(recorded) == 0 {
+		return err
+	}
+	byNode, err := s.inUse.AskAll(ctx, struct{}{})
+	if err != nil {
+		return err
+	}
+	used := slices.Concat(slices.Collect(maps.Values(byNode))...)
+	for _, f := range without(recorded, used) {
+		if failure := s.deregister(ctx, f, used); failure == nil {
 			delete(s.warned, f)
 			err = errors.Join(err, s.store.ForgetFanOut(ctx, f))
 		} else if !s.warned[f] && ctx.Err() == nil {
@@ -91,20 +103,52 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 	return err
 }
 
-func (s *Sweeper) uses(f store.FanOut) bool {
+func (s *Sweeper) own() []store.FanOut {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Contains(s.used, f)
+	return s.used
 }
 
-func (s *Sweeper) deregister(ctx context.Context, f store.FanOut) error {
-	c, err := s.directory.Connector(f.Stream)
+func without(all, some []store.FanOut) []store.FanOut {
+	return slices.DeleteFunc(all, func(f store.FanOut) bool { return slices.Contains(some, f) })
+}
+
+// deregister leaves a consumer that its bridge now reaches through another connection.
+func (s *Sweeper) deregister(ctx context.Context, f store.FanOut, used []store.FanOut) error {
+	for _, other := range used {
+		if other.Bridge != f.Bridge || other.Stream.Name != f.Stream.Name {
+			continue
+		}
+		was, wasErr := s.tenancy(ctx, f.Stream)
+		is, isErr := s.tenancy(ctx, other.Stream)
+		if err := cmp.Or(wasErr, isErr); err != nil || was == is {
+			return err
+		}
+	}
+	registrar, err := s.registrar(f.Stream)
 	if err != nil {
 		return err
 	}
+	return registrar.Deregister(ctx, f.Stream.Name, f.Bridge)
+}
+
+func (s *Sweeper) tenancy(ctx context.Context, stream connectors.Address) (string, error) {
+	registrar, err := s.registrar(stream)
+	if err != nil {
+		return "", err
+	}
+	account, region, err := registrar.Tenancy(ctx)
+	return account + "/" + region, err
+}
+
+func (s *Sweeper) registrar(stream connectors.Address) (connectors.Registrar, error) {
+	c, err := s.directory.Connector(stream)
+	if err != nil {
+		return nil, err
+	}
 	registrar, ok := c.(connectors.Registrar)
 	if !ok {
-		return fmt.Errorf("%s has no consumers", f.Stream)
+		return nil, fmt.Errorf("%s has no consumers", stream)
 	}
-	return registrar.Deregister(ctx, f.Stream.Name, f.Bridge)
+	return registrar, nil
 }

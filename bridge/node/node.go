@@ -105,7 +105,7 @@ func New(ctx context.Context, opts Options) (n *Node, err error) {
 	}
 	n.Monitor = monitor.New(monitor.Options{Store: n.Store, Cluster: n.Cluster, Setup: n.Setup, Engine: n.Engine, Catalog: n.Catalog, Inbox: n.Inbox, Replays: n.Replays, Alerts: n.Alerts, Log: n.Log})
 	n.Access = access.New(n.Store, n.Log)
-	n.fanOuts = fanout.New(n.Store, n.Directory, n.Log)
+	n.fanOuts = fanout.New(n.Store, n.Cluster, n.Directory, n.Log)
 
 	n.services = append(n.services, n.Inbox.Run, n.Replays.Run)
 	n.keep(n.Setup.Run, n.runEngine, n.Catalog.Run, n.Search.Run, n.Trace.Run, n.Monitor.Run, n.Access.Run, n.fanOuts.Run)
