@@ -95,7 +95,9 @@ func TestAQueuesBatchIsInflatedInPiecesAndAcknowledgedWhole(t *testing.T) {
 		w.locked(func() { w.sinkErr = nil })
 		settle(time.Minute)
 		w.expect(40, 0)
-		r.stop()
+		if r.stop(); r.Unconfirmed() > 0 {
+			t.Errorf("the deletes of %d batches are still awaited", r.Unconfirmed())
+		}
 		if got := w.judge(); got != (verdict{}) || len(w.deleted) != 40 {
 			t.Errorf("%+v, and %d were deleted", got, len(w.deleted))
 		}

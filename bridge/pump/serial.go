@@ -219,7 +219,7 @@ func (s *serial) groups() (messages, dedup []connectors.Seen, batches []*connect
 		ids := make([]connectors.ID, len(s.items))
 		for i, it := range s.items {
 			if ids[i] = it.id; i == 0 || it.flight != s.items[i-1].flight {
-				batches = append(batches, it.flight.batch)
+				batches = append(batches, it.flight.whole)
 			}
 		}
 		messages = p.memory.group(ids, s.wroteAt.Add(unconfirmedFor))
