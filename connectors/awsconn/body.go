@@ -116,7 +116,7 @@ func (p reusingReplies) DeserializeResponse(ctx context.Context, schema *smithy.
 	defer p.buffers.Put(memory)
 	text := bytes.NewBuffer(memory[:0])
 	_, err := text.ReadFrom(reply.Body)
-	if err == nil {
+	if err == nil && text.Len() > 0 {
 		err = readJSON(text.Bytes(), out, unused)
 	}
 	if err != nil {

@@ -121,7 +121,7 @@ const onePage = `{"Records":[{"Data":"YWJj","PartitionKey":"k","SequenceNumber":
 
 // A page without its iterator would say that the shard has ended.
 func TestNoPartOfAReplyPassesForAWholeOne(t *testing.T) {
-	for n := range len(onePage) {
+	for n := 1; n < len(onePage); n++ {
 		if out, err := getRecords(t.Context(), []byte(onePage[:n]), reads); err == nil {
 			t.Errorf("%q gave %+v", onePage[:n], out)
 		}

@@ -2,6 +2,7 @@ package kinesis
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
@@ -155,6 +156,9 @@ func (p *poller) get(ctx context.Context, limit int, room *reservation) (_ *kine
 	})
 	p.asked = time.Now()
 	out, err := p.run.client.GetRecords(sized, &kinesis.GetRecordsInput{ShardIterator: p.iterator, Limit: new(int32(limit))})
+	if err == nil && out.Records == nil && out.NextShardIterator == nil && out.MillisBehindLatest == nil {
+		err = errors.New("the reply is empty") // which would pass for the shard's end
+	}
 	if err != nil && dog.fired() && limit > 1 {
 		p.recordBytes *= 2 // the link may be too slow for a page of this size
 	}
