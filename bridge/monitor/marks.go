@@ -26,7 +26,7 @@ const (
 	MarkReshard = "reshard"
 	MarkRewind  = "rewind"
 	MarkReplay  = "replay"
-	// MarkHalt is a bridge's becoming blocked, stopped or tripped, and MarkRecovery its running again.
+	// MarkHalt is a bridge's entering each halted state, and MarkRecovery its running again.
 	MarkHalt     = "halt"
 	MarkRecovery = "recovery"
 )
@@ -49,10 +49,12 @@ type marker struct {
 }
 
 type sighting struct {
-	paused, halted bool
-	generation     int64
-	lanes          int
-	resharded      time.Time
+	paused bool
+	// halt is the last halted state since the bridge last ran, or is empty.
+	halt       bridge.State
+	generation int64
+	lanes      int
+	resharded  time.Time
 }
 
 func newMarker(digests map[string]string) *marker {
@@ -118,17 +120,17 @@ func (m *Monitor) editOf(b *bridge.Status) string {
 
 // next calls add for each change since the sighting, and returns the new one.
 func (last sighting) next(b *bridge.Status, now time.Time, add func(kind, text string)) sighting {
-	s := sighting{b.State == bridge.Paused, last.halted, b.Generation, max(len(b.Lanes), last.lanes), last.resharded}
+	s := sighting{b.State == bridge.Paused, last.halt, b.Generation, max(len(b.Lanes), last.lanes), last.resharded}
 	switch {
 	case s.paused && !last.paused:
 		add(MarkPause, "Paused")
 	case !s.paused && last.paused:
 		add(MarkResume, "Resumed")
-	case b.State.Halted() && !last.halted:
-		s.halted = true
+	case b.State.Halted() && b.State != last.halt:
+		s.halt = b.State
 		add(MarkHalt, "It "+strings.Replace(b.State.Phrase(), "is ", "was ", 1)+": "+b.Redacted().Reason)
-	case b.State == bridge.Running && last.halted:
-		s.halted = false
+	case b.State == bridge.Running && last.halt != "":
+		s.halt = ""
 		add(MarkRecovery, "Running again")
 	}
 	traits := b.From.Kind.Traits()
