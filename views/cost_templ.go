@@ -66,7 +66,7 @@ func (d CostData) basis() string {
 	case d.Over == 0:
 		return "No traffic is measured yet"
 	case d.Rate == 0:
-		return "Nothing was delivered in the last " + span(d.Over)
+		return "Nothing new was delivered in the last " + span(d.Over)
 	}
 	return "At " + count(int64(math.Ceil(d.Rate*86400))) + " records a day of " + size(int(math.Round(d.Size))) + ", measured over " + span(d.Over)
 }

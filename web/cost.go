@@ -17,14 +17,16 @@ func (s *server) estimate(ctx context.Context, b bridge.Status) (views.CostData,
 		return views.CostData{}, err
 	}
 	route := cost.Route{From: s.costEnd(b.Name, b.From), To: s.costEnd(b.Name, b.To), FanOut: b.FanOut, Aggregate: b.Aggregate, Dedup: b.Dedup.By != ""}
-	if traffic.Records > 0 {
-		route.Size, route.From.Rate, route.To.Rate = traffic.Bytes/traffic.Records, traffic.Records, traffic.Records
-	}
+	readEach := 1.0
 	if t := b.Totals; t.Delivered > 0 {
-		route.From.Rate *= float64(t.Delivered+t.Filtered+t.Duplicates+t.Parked+t.Missed) / float64(t.Delivered)
+		readEach = float64(t.Delivered+t.Filtered+t.Duplicates+t.Parked+t.Missed) / float64(t.Delivered)
+	}
+	// What was delivered beyond what arrived was a backlog, which does not come again.
+	if rate := min(traffic.Records, traffic.Arriving/readEach); rate > 0 {
+		route.Size, route.From.Rate, route.To.Rate = traffic.Bytes/traffic.Records, rate*readEach, rate
 	}
 	prices := s.Config().Prices
-	return views.CostData{Estimate: prices.Estimate(route), Rate: traffic.Records, Size: route.Size, Over: traffic.Over, Prices: prices, Known: true}, nil
+	return views.CostData{Estimate: prices.Estimate(route), Rate: route.To.Rate, Size: route.Size, Over: traffic.Over, Prices: prices, Known: true}, nil
 }
 
 func (s *server) costEnd(name string, a connectors.Address) cost.End {
@@ -61,7 +63,7 @@ type Cost struct {
 	PricesDated string `json:"prices_dated"`
 }
 
-// CostTraffic is the mean of what a bridge delivered. MeasuredSeconds is 0 at first.
+// CostTraffic is the mean of what a bridge delivered, less any backlog. MeasuredSeconds is 0 at first.
 type CostTraffic struct {
 	RecordsPerSecond float64 `json:"records_per_second"`
 	BytesPerRecord   float64 `json:"bytes_per_record"`

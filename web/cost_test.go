@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,6 +16,7 @@ import (
 	"sluice/bridge/cost"
 	"sluice/connectors/sandbox"
 	"sluice/nodetest"
+	"sluice/store"
 	"sluice/web"
 )
 
@@ -83,4 +85,14 @@ func TestABucketThatRefusesBlocksItsBridge(t *testing.T) {
 	}
 	r.aws.Intercept(nil)
 	eventually(t, "the messages", func() bool { return r.aws.Queue("out").Len() == 3 })
+}
+
+func TestCostLeavesOutADrainedBacklog(t *testing.T) {
+	r := newCostRig(t)
+	// The last hour delivered a million records, of which 3,600 arrived in it.
+	hour := store.Point{Time: time.Now().Add(-time.Hour), Millis: 3600_000, ArrivedMillis: 3600_000, Arrived: 3600, Delivered: 1e6, Bytes: 1e8}
+	must(0, r.node.Store.AddHistory(t.Context(), map[string]store.Point{"orders": hour}))
+	if got := decode[web.Cost](r.get(v1 + orders + "/cost")).Traffic; math.Abs(got.RecordsPerSecond-1) > 0.1 || math.Abs(got.BytesPerRecord-100) > 0.1 {
+		t.Errorf("%+v", got)
+	}
 }

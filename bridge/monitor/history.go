@@ -125,6 +125,8 @@ func (h *History) set(at time.Time, p store.Point) {
 // Traffic is what a bridge has delivered a second.
 type Traffic struct {
 	Records, Bytes float64
+	// Arriving is the records that its source gained a second, or +Inf if that is not known.
+	Arriving float64
 	// Over is for how long that was measured, and is 0 if it has not been yet.
 	Over time.Duration
 }
@@ -144,5 +146,9 @@ func (r *recorder) traffic(ctx context.Context, name string, now time.Time) (Tra
 	if over == 0 {
 		return Traffic{}, err
 	}
-	return Traffic{float64(sum.Delivered) / over.Seconds(), float64(sum.Bytes) / over.Seconds(), over}, err
+	arriving := math.Inf(1)
+	if sum.ArrivedMillis > 0 {
+		arriving = sum.Arrived * 1000 / float64(sum.ArrivedMillis)
+	}
+	return Traffic{float64(sum.Delivered) / over.Seconds(), float64(sum.Bytes) / over.Seconds(), arriving, over}, err
 }

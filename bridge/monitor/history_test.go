@@ -58,7 +58,7 @@ func TestHistoryKeepsMeansPeaksAndGaps(t *testing.T) {
 	if h = must(r.history(t.Context(), "orders", named("15m"), now, live)); !math.IsNaN(h.Out[0]) || h.Out[200] != 10 || h.Out[299] != 1.5 || h.In[299] != 7 {
 		t.Errorf("out %v, in %v", h.Out, h.In[299])
 	}
-	if got := must(r.traffic(t.Context(), "orders", now)); got != (Traffic{10, 2000, 1198 * time.Second}) {
+	if got := must(r.traffic(t.Context(), "orders", now)); got != (Traffic{10, 2000, math.Inf(1), 1198 * time.Second}) {
 		t.Errorf("%+v", got)
 	}
 }

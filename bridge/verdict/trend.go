@@ -54,7 +54,7 @@ func newTrend(all []Sample, f Facts) trend {
 		t.ageing = 1
 	case first.Counted && last.Counted:
 		t.in, t.inflow = max(in, 0), true
-	case last.Aged && t.waited < f.patience()/6:
+	case last.Aged && max(t.waited, first.Age) < f.patience()/6:
 		t.in, t.inflow = t.out, true
 	case last.Aged && t.moved && t.ageing < 1-level:
 		// What was read in a second took 1 - ageing seconds to arrive.
