@@ -119,6 +119,9 @@ type systemTrouble struct {
 func (l CatalogList) troubles(parts ...connectors.Part) (all []systemTrouble) {
 	for _, s := range l.shown() {
 		where := s.Kind.Traits().Title + " on " + s.Connection
+		if s.Unused {
+			continue
+		}
 		if s.Problem != nil {
 			all = append(all, systemTrouble{look{bad, "alert", where + " cannot be listed"}, s.Problem.Error(), s.At})
 			continue
@@ -130,6 +133,11 @@ func (l CatalogList) troubles(parts ...connectors.Part) (all []systemTrouble) {
 		}
 	}
 	return all
+}
+
+// unused is the systems that the connections seem not to be meant for.
+func (l CatalogList) unused() []catalog.System {
+	return slices.DeleteFunc(l.shown(), func(s catalog.System) bool { return !s.Unused })
 }
 
 // census counts the streams of each system.

@@ -26,10 +26,10 @@ type ConnectionRow struct {
 	setup.Definition
 	ReadOnly bool
 	Bridges  int
-	// Asked is false until the first answer. Problem is set if none of its systems answers.
-	Asked   bool
-	Streams int
-	Problem string
+	// Answered is the latest answer of a system that has not failed since. Problem is set if none answers.
+	Answered time.Time
+	Streams  int
+	Problem  string
 }
 
 // Connections lists them. saved names the one that was just saved, or is empty.
@@ -57,7 +57,7 @@ func (c ConnectionRow) look() look {
 		return look{bad, "stop", "Not in effect"}
 	case c.Problem != "":
 		return look{bad, "alert", "Failing"}
-	case !c.Asked:
+	case c.Answered.IsZero():
 		return look{idle, "clock", "Connecting"}
 	}
 	return look{good, "check", "Answers"}
@@ -405,7 +405,7 @@ func connectionRow(c ConnectionRow, admin bool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if c.Asked {
+		if !c.Answered.IsZero() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<p class=\"muted figures\"><a href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -413,7 +413,7 @@ func connectionRow(c ConnectionRow, admin bool) templ.Component {
 			var templ_7745c5c3_Var16 string
 			templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(with(streamsSection.url, "connection", c.Name)).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 128, Col: 84}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 129, Col: 60}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var16)
 			if templ_7745c5c3_Err != nil {
@@ -426,7 +426,7 @@ func connectionRow(c ConnectionRow, admin bool) templ.Component {
 			var templ_7745c5c3_Var17 string
 			templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(plural(c.Streams, "stream", "streams"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 128, Col: 127}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 129, Col: 103}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 			if templ_7745c5c3_Err != nil {
@@ -436,12 +436,7 @@ func connectionRow(c ConnectionRow, admin bool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var18 string
-			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(when(c.Bridges > 0, " · "+plural(c.Bridges, "bridge", "bridges")))
-			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connections.templ`, Line: 128, Col: 201}
-			}
-			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
+			templ_7745c5c3_Err = agoAfter(when(c.Bridges > 0, " · "+plural(c.Bridges, "bridge", "bridges"))+" · answered", c.Answered).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -172,7 +172,7 @@ func TestUnmetMaskShowsOnItsBridgeAtOnceAndOnTheOverviewLater(t *testing.T) {
 func TestOverviewNamesAFailingConnection(t *testing.T) {
 	dead := ConnectionRow{Problem: "nothing listens there"}
 	dead.Name = "east"
-	page := rendered(t, Overview(OverviewData{Connections: []ConnectionRow{dead, {Asked: true}}}))
+	page := rendered(t, Overview(OverviewData{Connections: []ConnectionRow{dead, {Answered: time.Now()}}}))
 	if !strings.Contains(page, "1 connection is failing") || !strings.Contains(page, "listens there") {
 		t.Error(page)
 	}

@@ -40,6 +40,8 @@ type System struct {
 	ReadAt   time.Time                  `json:"read_at,omitzero"`
 	Problem  string                     `json:"problem,omitempty"`
 	Withheld map[connectors.Part]string `json:"withheld,omitempty"`
+	// Unused marks a Problem that is no fault: the connection serves other systems, and no setting names this one.
+	Unused bool `json:"unused,omitempty"`
 }
 
 // Stream is a topic, stream, queue or archive. A figure that is unknown is null.
@@ -120,7 +122,7 @@ func withheldTexts(withheld connectors.Withheld) map[connectors.Part]string {
 }
 
 func newSystem(s catalog.System) System {
-	return System{s.Connection, s.Kind, s.Streams, s.At.UTC(), problemText(s.Problem), withheldTexts(s.Withheld)}
+	return System{s.Connection, s.Kind, s.Streams, s.At.UTC(), problemText(s.Problem), withheldTexts(s.Withheld), s.Unused}
 }
 
 func newStream(s *catalog.Stream) Stream {

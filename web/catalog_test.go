@@ -17,7 +17,9 @@ import (
 
 	"sluice/bridge/access"
 	"sluice/bridge/catalog"
+	"sluice/bridge/inbox"
 	"sluice/bridge/verdict"
+	"sluice/connectors"
 	"sluice/connectors/sandbox"
 	"sluice/nodetest"
 	"sluice/views"
@@ -197,4 +199,34 @@ func TestConsumerGroupsAndTheirReset(t *testing.T) {
 		t.Error("the form lost what was typed")
 	}
 	r.says(r.expect(http.StatusConflict, http.MethodGet, v1+"/consumers/east/sluice-copy/reset?to=earliest", ""), "rewind the bridge")
+}
+
+func TestAServiceThatNothingUsesIsNoError(t *testing.T) {
+	t.Parallel()
+	w := nodetest.New(t, kfake.SeedTopics(1, "orders"))
+	w.AWS.Intercept(func(c sandbox.Call) (v sandbox.Verdict) {
+		if c.Service != "kinesis" {
+			v.Error = "AccessDenied"
+		}
+		return v
+	})
+	r := serve(t, w, nodetest.Connections+"bridges:\n  orders: {from: 'kafka://east/orders', to: 'sns://prod/news'}\n", rigOptions{})
+	must(0, r.node.Catalog.Refresh(t.Context(), catalog.Scope{}))
+	must(0, r.node.Inbox.Discover(t.Context()))
+	r.shows("/streams", "SNS on prod cannot be listed", "1 system that no bridge uses is not listed", "sqs:ListQueues")
+	if strings.Contains(r.get("/streams").text(), "SQS on prod cannot be listed") {
+		t.Error("SQS is shown as failing")
+	}
+	notes := decode[web.QueueList](r.get(v1 + "/queues")).Discovery.Notes
+	if len(notes) == 0 || slices.ContainsFunc(notes, func(n inbox.Note) bool { return !n.Quiet }) {
+		t.Errorf("%+v", notes)
+	}
+}
+
+func TestOneSystemsFailureHasTheOthersAsked(t *testing.T) {
+	r := newCatalogRig(t)
+	r.aws.Down()
+	must(0, r.node.Catalog.Refresh(t.Context(), catalog.Scope{Kind: connectors.SQS}))
+	// The Overview quickens nothing, and Kinesis and SNS would rest for minutes.
+	r.awaitText("/", "is a connection that is failing")
 }

@@ -17,6 +17,7 @@ import (
 )
 
 func (s *server) connectionsPage(r *http.Request) (*views.Page, error) {
+	s.Catalog.Watch(visibleScope(r))
 	rows := convert(s.definitions(r, setup.Connection), s.connectionRow)
 	return views.Connections(s.fleet(), rows, r.FormValue("saved")), nil
 }
@@ -32,10 +33,16 @@ func (s *server) connectionRow(d setup.Definition) views.ConnectionRow {
 	row.Bridges = len(only(s.Setup.Users(d.Name), func(user setup.Ref) bool { return user.Kind == setup.Bridge }))
 	var problem error
 	for _, system := range s.Catalog.Systems(catalog.Scope{Connection: d.Name}) {
-		row.Asked = row.Asked || system.Problem == nil && !system.At.IsZero()
-		row.Streams, problem = row.Streams+system.Streams, cmp.Or(problem, system.Problem)
+		row.Streams += system.Streams
+		switch {
+		case system.Unused:
+		case system.Problem != nil:
+			problem = cmp.Or(problem, system.Problem)
+		case system.At.After(row.Answered):
+			row.Answered = system.At
+		}
 	}
-	if !row.Asked && problem != nil {
+	if row.Answered.IsZero() && problem != nil {
 		row.Problem = connectors.Plainly(problem)
 	}
 	return row

@@ -9,6 +9,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"sluice/bridge/access"
+	"sluice/bridge/catalog"
 	"sluice/bridge/inbox"
 	"sluice/connectors"
 )
@@ -31,6 +32,11 @@ func (s *server) queue(a connectors.Address) (inbox.Queue, error) {
 func (s *server) discovery(r *http.Request) inbox.Discovery {
 	d := s.Inbox.Discovery()
 	d.Notes = slices.DeleteFunc(slices.Clone(d.Notes), func(n inbox.Note) bool { return !who(r).May(access.Viewer, n.Connection) })
+	for i, n := range d.Notes {
+		for _, system := range s.Catalog.Systems(catalog.Scope{Kind: n.Kind, Connection: n.Connection}) {
+			d.Notes[i].Quiet = n.Quiet || system.Unused
+		}
+	}
 	return d
 }
 

@@ -101,6 +101,7 @@ func (c *Catalog) systems() []*system {
 			s := findSystem(c.all, kind, name)
 			if s == nil || s.digest != connection.Digest {
 				s = newSystem(c.opts, &c.standby, connectors.Address{Kind: kind, Connection: name}, connection.Digest)
+				s.failed = func() { c.recheck(name) }
 			}
 			all = append(all, s)
 		}
@@ -108,6 +109,16 @@ func (c *Catalog) systems() []*system {
 	c.followed, c.all = file, all
 	connectors.Wake(c.added)
 	return all
+}
+
+// recheck hurries the systems of a connection that still seem to answer. They may rest for
+// minutes, and the connection would pass for healthy meanwhile.
+func (c *Catalog) recheck(connection string) {
+	for _, s := range c.within(Scope{Connection: connection}) {
+		if s.snapshot.Load().Problem == nil {
+			s.hurry()
+		}
+	}
 }
 
 func findSystem(all []*system, kind connectors.Kind, connection string) *system {
@@ -126,6 +137,9 @@ type System struct {
 	// Problem says why the last try failed. What was read before is kept.
 	Problem  error
 	Withheld connectors.Withheld
+	// Unused marks a Problem that is no fault: the system has never been listed, another of
+	// its connection has, and no setting names it.
+	Unused bool
 	// Streams counts them. Metered is set if CloudWatch is asked too.
 	Streams int
 	Metered bool
@@ -148,9 +162,20 @@ func (c *Catalog) within(scope Scope) []*system {
 // Systems lists them by connection.
 func (c *Catalog) Systems(scope Scope) (systems []System) {
 	for _, s := range c.within(scope) {
-		systems = append(systems, s.snapshot.Load().System)
+		read := s.snapshot.Load().System
+		read.Unused = read.Problem != nil && read.At.IsZero() && c.unused(s)
+		systems = append(systems, read)
 	}
 	return systems
+}
+
+func (c *Catalog) unused(s *system) bool {
+	listed := func(other *system) bool { return !other.snapshot.Load().At.IsZero() }
+	names := func(a connectors.Address) bool { return a.Kind == s.Kind && a.Connection == s.Connection }
+	uses := func(b config.Bridge) bool { return names(b.From) || names(b.To) }
+	file := c.opts.Config()
+	return slices.ContainsFunc(c.within(Scope{Connection: s.Connection}), listed) &&
+		!slices.ContainsFunc(file.Defined(), uses) && !slices.ContainsFunc(file.DeadLetterQueues, names)
 }
 
 // StandBy says whether another node keeps watch. If so, what AWS bills for is seldom read

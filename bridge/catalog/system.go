@@ -43,6 +43,8 @@ type system struct {
 	details  detailCache
 	// tried is closed at the end of the first round.
 	tried <-chan struct{}
+	// failed is called when a system that answered stops doing so.
+	failed func()
 
 	// These belong to run. listed is the snapshot without CloudWatch's figures, and is nil
 	// after a failure.
@@ -159,8 +161,11 @@ func (s *system) round(ctx context.Context) connectors.Pace {
 	defer cancel()
 	listing, err := s.list(ctx)
 	if err != nil {
-		s.listed = nil
 		s.snapshot.Store(s.snapshot.Load().spoiled(err))
+		if s.listed != nil {
+			s.listed = nil
+			s.failed()
+		}
 		if connectors.ClassOf(err) == connectors.ClassBlocked {
 			return refusedPace
 		}

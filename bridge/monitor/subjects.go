@@ -141,7 +141,7 @@ func (v *survey) addConnections(systems []catalog.System) {
 	for name, own := range byConnection {
 		subject := alert.Subject{Type: alert.Connection, Name: name, Connections: []string{name}, Path: "/streams"}
 		down := slices.IndexFunc(own, func(s catalog.System) bool {
-			return s.Problem != nil && (s.Kind == connectors.Kafka || connectors.ClassOf(s.Problem) != connectors.ClassBlocked)
+			return s.Problem != nil && !s.Unused && (s.Kind == connectors.Kafka || connectors.ClassOf(s.Problem) != connectors.ClassBlocked)
 		})
 		switch {
 		case slices.ContainsFunc(own, func(s catalog.System) bool { return s.Problem == nil && !s.At.IsZero() }):

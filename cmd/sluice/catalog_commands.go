@@ -33,9 +33,11 @@ func (f catalogFlags) query(sort string) url.Values {
 // sayIncomplete tells of the systems whose rows are missing or old.
 func sayIncomplete(systems []web.System) {
 	for _, s := range systems {
-		if s.Problem != "" {
+		switch {
+		case s.Unused:
+		case s.Problem != "":
 			say("%s on %s cannot be listed, so its rows are missing or old: %s", s.System.Traits().Title, s.Connection, s.Problem)
-		} else if s.ReadAt.IsZero() {
+		case s.ReadAt.IsZero():
 			say("%s on %s is still being read", s.System.Traits().Title, s.Connection)
 		}
 	}

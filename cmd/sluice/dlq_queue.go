@@ -77,7 +77,9 @@ func (c *queuesCommand) Run(ctx context.Context) error {
 
 func warnUnsearched(d inbox.Discovery) {
 	for _, n := range d.Notes {
-		say("%s on %s was not searched in full: %s", n.Kind, n.Connection, n.Text)
+		if !n.Quiet {
+			say("%s on %s was not searched in full: %s", n.Kind, n.Connection, n.Text)
+		}
 	}
 }
 
