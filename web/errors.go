@@ -54,14 +54,19 @@ const (
 	// CodeFull means that the store holds as many unresolved dead letters as it may.
 	CodeFull Code = "full"
 	// CodeBroker means that a connection cannot be reached, or refused.
-	CodeBroker   Code = "broker"
+	CodeBroker Code = "broker"
+	// CodeDatabase means that Sluice's own database is out of reach.
+	CodeDatabase Code = "database"
 	CodeInternal Code = "internal"
 )
 
 var (
 	errNoRoute = notFound("there is nothing at this address")
 	errBusy    = &Error{http.StatusServiceUnavailable, CodeBusy, fmt.Sprintf("%d pages are being kept live, which is the limit: close some", MaxStreams)}
-	errMethod  = &Error{http.StatusMethodNotAllowed, CodeMethod, "this address does not take that method: read with GET, act with POST, or see /api/v1/openapi.json"}
+	// errDatabase leaves the address to the log, since nobody can be signed in meanwhile.
+	errDatabase = &Error{http.StatusServiceUnavailable, CodeDatabase, "Sluice cannot reach its database, so bridges and replays wait, and lose nothing. " +
+		"They go on by themselves when it is back. Check PostgreSQL and the network to it: Sluice's log has the error"}
+	errMethod = &Error{http.StatusMethodNotAllowed, CodeMethod, "this address does not take that method: read with GET, act with POST, or see /api/v1/openapi.json"}
 )
 
 func invalid(format string, args ...any) *Error {
@@ -115,6 +120,9 @@ func (s *server) classify(r *http.Request, err error) *Error {
 	}
 	if r.Context().Err() == nil {
 		s.Log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+		if s.storeIsDown(r.Context(), err) {
+			return errDatabase
+		}
 	}
 	return &Error{http.StatusInternalServerError, CodeInternal, err.Error()}
 }
@@ -129,6 +137,7 @@ var problemTitles = map[Code]string{
 	CodeBusy:         "Too many pages are open",
 	CodeFull:         "The store is full",
 	CodeBroker:       "The connection did not answer as it should",
+	CodeDatabase:     "The database is down",
 	CodeForbidden:    "That is not allowed",
 	CodeUnauthorized: "That does not sign you in",
 	CodeInternal:     "That did not work",

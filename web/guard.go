@@ -52,7 +52,9 @@ func (g guarded) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	w, identify := middleware.NewWrapResponseWriter(plain, r.ProtoMajor), g.identifier(r)
 	v := &visit{route: &g.route}
 	var err error
-	v.who, err = identify(r.Context())
+	if !g.route.anonymous {
+		v.who, err = identify(r.Context())
+	}
 	ctx := context.WithValue(r.Context(), visitKey{}, v)
 	r = r.WithContext(views.WithCaller(ctx, views.Caller{Principal: v.who, Opens: v.opens(g.table), Locate: g.locate, ReplayUses: g.replayUses}))
 	defer g.record(w, r)

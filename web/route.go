@@ -26,7 +26,9 @@ type route struct {
 	action  string
 	// probe routes answer anyone at any host, and touch no session.
 	probe bool
-	roams bool
+	// anonymous is set where the caller is not looked up, so that the route needs no database.
+	anonymous bool
+	roams     bool
 
 	// What follows describes an API call. params are all that its query string may have.
 	summary     string
@@ -108,3 +110,5 @@ func (r route) reads(media ...string) route { r.accepts = media; return r }
 func (r route) withKey() route { r.keyed = true; return r }
 
 func (r route) forProbes() route { r.probe = true; return r }
+
+func (r route) anonymously() route { r.anonymous = true; return r }

@@ -12,7 +12,7 @@ func (s *server) accessRoutes() []route {
 	return []route{
 		plain(get, "/healthz", access.Anyone, s.healthz).forProbes(),
 		plain(get, "/readyz", access.Anyone, s.readyz).forProbes(),
-		plain(get, "/assets/{version}/*", access.Anyone, s.asset),
+		plain(get, "/assets/{version}/*", access.Anyone, s.asset).anonymously(),
 		plain(get, "/sign-in", access.Anyone, s.signInPage),
 		plain(post, "/sign-in", access.Anyone, s.submitSignIn),
 		plain(get, "/sign-in/oidc", access.Anyone, s.startOIDC),

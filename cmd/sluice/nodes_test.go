@@ -130,6 +130,9 @@ func TestReadinessFollowsTheDatabaseAndItsPasswordIsNeverShown(t *testing.T) {
 			t.Errorf("an outage made the node unhealthy: %d", status)
 		}
 	}
+	if status, body := serve.get("/api/v1/replays"); status != http.StatusServiceUnavailable || !strings.Contains(body, "cannot reach its database") || strings.Contains(shown, db.Host) {
+		t.Errorf("the outage shows as %d %s, or with the database's address", status, body)
+	}
 	second := w.command("serve --config s.yaml --listen 127.0.0.1:0")
 	if second.Run() == nil || !strings.Contains(second.stderr.String(), "open database on PostgreSQL") {
 		t.Errorf("a start during the outage said %q", &second.stderr)
