@@ -62,9 +62,10 @@ func (r *runner) gauge(ctx context.Context) {
 		peeking.Go(func() { r.watchHeads(ctx, from) })
 	}
 	for counted := (time.Time{}); ok; ok = connectors.Sleep(ctx, every) == nil {
+		held := r.heldParts()
 		if at, quiet := r.progress(); r.gauges() && (!quiet || time.Since(counted) >= gaugeQuiet) {
 			counted = time.Now()
-			r.count(ctx, g, at)
+			r.count(ctx, g, at, held)
 		}
 	}
 }
@@ -77,6 +78,17 @@ func (r *runner) gauges() (holds bool) {
 		r.lag.backlog, r.lag.heads = nil, nil
 	}
 	return holds
+}
+
+func (r *runner) heldParts() (held []connectors.Slot) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range r.slots {
+		if l.held {
+			held = append(held, l.part())
+		}
+	}
+	return held
 }
 
 // pumps reports whether this node has a pump for the lane.
@@ -95,11 +107,16 @@ func (r *runner) progress() (at connectors.Positions, quiet bool) {
 	})
 }
 
-func (r *runner) count(ctx context.Context, g connectors.Gauge, at connectors.Positions) {
+// count keeps only the lanes that were held. The positions of the others are old, and would
+// show as lag once this node takes them over.
+func (r *runner) count(ctx context.Context, g connectors.Gauge, at connectors.Positions, held []connectors.Slot) {
 	ctx, cancel := context.WithTimeout(ctx, gaugeTime)
 	defer cancel()
 	asked := time.Now()
 	lanes, err := g.Backlog(ctx, sourceSpec(r.Bridge), at)
+	lanes = slices.DeleteFunc(lanes, func(b connectors.Backlog) bool {
+		return !r.queue && !slices.ContainsFunc(held, func(part connectors.Slot) bool { return part.Has(b.Lane) })
+	})
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -187,7 +204,7 @@ func (r *runner) lanes(lanes []pump.Lane, part connectors.Slot, state State, now
 	slices.SortFunc(lanes, byName)
 
 	statuses := make([]LaneStatus, len(lanes))
-	total := Lag{Counted: r.lag.backlog != nil}
+	total := Lag{Counted: r.lag.backlog != nil && len(lanes) == 0}
 	for i, l := range lanes {
 		statuses[i] = r.laneStatus(l, state, now)
 		total = total.Plus(statuses[i].Lag)

@@ -91,6 +91,22 @@ func TestAnyNodeShowsAndControlsTheWholeBridge(t *testing.T) {
 	r.expect(want)
 }
 
+func TestLanesThatAreTakenOverShowNoLagOfTheirPast(t *testing.T) {
+	r := newSharedRig(t, "kafka", "kafka")
+	nodes := []*node{r.join(), r.join()}
+	r.awaitAll(nodes, "three slots", spread(3, 2))
+	r.send(connectortest.Numbered(0, 60, 30))
+	drained := func(s bridge.Status) bool { return delivered(60)(s) && s.Lag.Counted && s.Lag.Records == 0 }
+	r.awaitAll(nodes, "no lag", drained)
+	check(t, nodes[0].stop())
+	r.await("one node", func(s bridge.Status) bool {
+		if s.Lag.Records > 0 {
+			t.Fatalf("a lag of %d, with nothing to read", s.Lag.Records)
+		}
+		return spread(3, 1)(s) && drained(s)
+	})
+}
+
 func TestTheNumberOfSlotsChangesUnderTrafficWithNoLossOrRepeat(t *testing.T) {
 	t.Parallel()
 	for _, to := range []string{"kafka", "sqs"} {
