@@ -20,7 +20,7 @@ import (
 )
 
 // memoryBudget is the bytes of records that all bridges together hold.
-const memoryBudget = 32 << 20
+const memoryBudget = 28 << 20
 
 var (
 	// ErrNotFound means that no bridge has the name.

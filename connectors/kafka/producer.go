@@ -12,6 +12,8 @@ import (
 const (
 	// writeTime bounds one attempt to produce and commit.
 	writeTime = 20 * time.Second
+	// requestSlack is what a produce request may hold beyond the largest batch.
+	requestSlack = 1 << 20
 	// transactionTime is how long readers wait for a bridge that died in the middle
 	// of a transaction and has not come back to fence it.
 	transactionTime = 30 * time.Second
@@ -35,6 +37,8 @@ func (s *sink) newProducer() (*producer, error) {
 		// record of its partition fails with it.
 		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		// Requests follow each other without a wait, and small ones need only a small buffer.
+		kgo.BrokerMaxWriteBytes(max(maxBytes, checkpointBatchBytes) + requestSlack),
 		kgo.RecordPartitioner(partitioner{keep: s.spec.KeepPartition}),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			if topic == CheckpointTopic {
