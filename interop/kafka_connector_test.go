@@ -4,6 +4,7 @@ package interop
 
 import (
 	"crypto/rand"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -131,6 +132,23 @@ func TestKafkaAbortsAnAbandonedTransactionAtRecovery(t *testing.T) {
 	b.abandon(t, id, 15*time.Minute, abandoned...)
 	tp.expectCheckpoint(bridge, at(2))
 	tp.expect(records)
+}
+
+func TestKafkaAbortedRecordsAreNotReadFromAFullFetch(t *testing.T) {
+	t.Parallel()
+	b := sharedBroker(t)
+	tp := b.topic(t, 1, nil)
+	writer := b.client(t, kgo.TransactionalID(unique("writer")), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for i := range 40 {
+		check(t, writer.BeginTransaction())
+		check(t, writer.ProduceSync(t.Context(), &kgo.Record{Topic: tp.name, Value: fmt.Appendf(nil, "%20000d", i)}).FirstErr())
+		check(t, writer.EndTransaction(t.Context(), i%2 == 1))
+	}
+	for i, r := range tp.fixture(kafka.Settings{}).Read(t).Await(20) {
+		if got := strings.TrimSpace(string(r.Value)); got != fmt.Sprint(2*i+1) {
+			t.Fatalf("record %d is %s", i, got)
+		}
+	}
 }
 
 func TestKafkaRecordsThatOnlyTheBrokerRefuses(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -219,6 +220,24 @@ func TestAnOutageIsTroubleThatClears(t *testing.T) {
 	produce(t, c.client(), 0, "a")
 	r.Await(1)
 	connectortest.Eventually(t, "no trouble", func() bool { return r.Trouble("") == nil && r.Trouble("0") == nil })
+}
+
+func TestAbortedRecordsAreNotReadFromAFullFetch(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1, nil)
+	writer := c.client(kgo.TransactionalID("writer"), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	var want []string
+	for i := range 40 {
+		value, commit := fmt.Sprintf("%20000d", i), i%2 == 1
+		check(t, writer.BeginTransaction())
+		produce(t, writer, 0, value)
+		if check(t, writer.EndTransaction(t.Context(), kgo.TransactionEndTry(commit))); commit {
+			want = append(want, value)
+		}
+	}
+	if got := values(c.Read(t).Await(len(want))); !slices.Equal(got, want) {
+		t.Errorf("read %v", strings.Fields(strings.Join(got, "")))
+	}
 }
 
 func TestAbortedRecordsBeforeAnOpenTransactionAreNoLag(t *testing.T) {

@@ -49,6 +49,7 @@ func StartKafka(port int, opts ...kfake.Opt) (*Kafka, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start sandbox kafka: %w", err)
 	}
+	hideAborted(cluster)
 	k.Cluster, k.addrs = cluster, cluster.ListenAddrs()
 	return k, nil
 }
