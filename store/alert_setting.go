@@ -24,19 +24,19 @@ func (s *Store) AlertSettings(ctx context.Context) (all []AlertSetting, err erro
 	return all, nil
 }
 
-// SaveAlertSettings creates or replaces some, and makes every waiting message due, since they
+// SaveAlertSetting creates or replaces one, and makes every waiting message due, since it
 // may have mended its channel.
-func (s *Store) SaveAlertSettings(ctx context.Context, all ...AlertSetting) error {
-	return s.writer.do(ctx, func(tx *sqlx.Tx) error {
-		for _, a := range all {
-			if _, err := tx.Exec(`INSERT INTO alert_settings (kind, name, spec, secret) VALUES ($1, $2, $3, $4)
-				ON CONFLICT (kind, name) DO UPDATE SET spec = $3, secret = $4`, a.Kind, a.Name, a.Spec, a.Secret); err != nil {
-				return err
-			}
-		}
-		_, err := tx.Exec(`UPDATE alert_outbox SET next_at = 0 WHERE next_at > 0`)
-		return err
-	})
+func (s *Store) SaveAlertSetting(ctx context.Context, a AlertSetting) error {
+	return s.writer.do(ctx, a.save)
+}
+
+func (a AlertSetting) save(tx *sqlx.Tx) error {
+	_, err := tx.Exec(`INSERT INTO alert_settings (kind, name, spec, secret) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (kind, name) DO UPDATE SET spec = $3, secret = $4`, a.Kind, a.Name, a.Spec, a.Secret)
+	if err == nil {
+		_, err = tx.Exec(`UPDATE alert_outbox SET next_at = 0 WHERE next_at > 0`)
+	}
+	return err
 }
 
 // DeleteAlertSetting returns ErrNotFound if there is none.

@@ -25,8 +25,8 @@ type Definition struct {
 }
 
 // Define adds versions, each one higher than the last of its name, or else adds none
-// and returns ErrStale.
-func (s *Store) Define(ctx context.Context, versions []Definition) error {
+// and returns ErrStale. The alerts' settings are saved with them, or not at all.
+func (s *Store) Define(ctx context.Context, versions []Definition, alerts ...AlertSetting) error {
 	err := s.writer.do(ctx, func(tx *sqlx.Tx) error {
 		for _, d := range versions {
 			var last int64
@@ -46,6 +46,11 @@ func (s *Store) Define(ctx context.Context, versions []Definition) error {
 				err = s.renew(tx, d.Name)
 			}
 			if err != nil {
+				return err
+			}
+		}
+		for _, a := range alerts {
+			if err := a.save(tx); err != nil {
 				return err
 			}
 		}

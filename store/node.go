@@ -79,7 +79,12 @@ func (s *Store) Glance(ctx context.Context) ([]Node, map[string]int64, error) {
 // Announcing returns a context whose writes each raise a topic's version, in their own
 // transaction, so that no other node can miss them.
 func Announcing(ctx context.Context, topic string) context.Context {
-	return context.WithValue(ctx, topicKey{}, topic)
+	return context.WithValue(ctx, topicKey{}, append([]string{topic}, topicsOf(ctx)...))
+}
+
+func topicsOf(ctx context.Context) []string {
+	topics, _ := ctx.Value(topicKey{}).([]string)
+	return topics
 }
 
 // Announce raises a topic's version.
@@ -103,8 +108,10 @@ func (w *writer) underContext(ctx context.Context, apply func(*sqlx.Tx) error) f
 			}
 		}
 		err := apply(tx)
-		if topic, ok := ctx.Value(topicKey{}).(string); ok && err == nil && w.shared {
-			return signal(tx, topic)
+		for _, topic := range topicsOf(ctx) {
+			if err == nil && w.shared {
+				err = signal(tx, topic)
+			}
 		}
 		return err
 	}

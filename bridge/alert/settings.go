@@ -211,7 +211,7 @@ func (s *Service) save(ctx context.Context, kind Kind, name string, spec config.
 	if err != nil {
 		return err
 	}
-	if err := s.opts.Store.SaveAlertSettings(s.topic.Announcing(ctx), row); err != nil {
+	if err := s.opts.Store.SaveAlertSetting(s.topic.Announcing(ctx), row); err != nil {
 		return err
 	}
 	return s.changed(ctx)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"sluice/bridge/config"
@@ -105,15 +104,14 @@ func only(spec config.AlertsSpec, kind Kind, name string) (one config.AlertsSpec
 	return one
 }
 
-// Import stores what was planned, all or none, and puts it into effect.
-func (s *Service) Import(ctx context.Context, plan Import) error {
+// Import has commit store what was planned, in one write with the rest of an import, and puts
+// into effect what is stored then.
+func (s *Service) Import(ctx context.Context, plan Import, commit func(context.Context, []store.AlertSetting) error) error {
 	if len(plan.rows) == 0 {
-		return nil
+		return commit(ctx, nil)
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	if err := s.opts.Store.SaveAlertSettings(s.topic.Announcing(ctx), plan.rows...); err != nil {
-		return fmt.Errorf("the alerts' channels and rules were not imported: %w", err)
-	}
-	return s.changed(ctx)
+	// A commit may fail after its write.
+	return cmp.Or(commit(s.topic.Announcing(ctx), plan.rows), s.changed(ctx))
 }

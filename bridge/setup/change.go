@@ -78,8 +78,8 @@ func (s *Setup) Restoring(ctx context.Context, ref Ref, version, base int64) (Ed
 }
 
 // commit takes a plan that was made in the caller's turn.
-func (s *Setup) commit(ctx context.Context, author string, plan Plan) (err error) {
-	if len(plan.changed) == 0 {
+func (s *Setup) commit(ctx context.Context, author string, plan Plan, alerts ...store.AlertSetting) (err error) {
+	if len(plan.changed)+len(alerts) == 0 {
 		return nil
 	}
 	rows := make([]store.Definition, len(plan.changed))
@@ -90,7 +90,7 @@ func (s *Setup) commit(ctx context.Context, author string, plan Plan) (err error
 		}
 		plan.next.stored[d.Ref] = d
 	}
-	if err := s.opts.Store.Define(s.topic.Announcing(ctx), rows); errors.Is(err, store.ErrStale) {
+	if err := s.opts.Store.Define(s.topic.Announcing(ctx), rows, alerts...); errors.Is(err, store.ErrStale) {
 		return conflict("someone else has changed it meanwhile")
 	} else if err != nil {
 		return err

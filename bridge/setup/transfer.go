@@ -12,6 +12,7 @@ import (
 	"sluice/bridge/alert"
 	"sluice/bridge/config"
 	"sluice/connectors"
+	"sluice/store"
 )
 
 // Export writes all that is in effect as one config file, with a variable for each secret.
@@ -106,10 +107,9 @@ func (s *Setup) Import(ctx context.Context, alerts *alert.Service, author string
 	case upload.DryRun:
 		return done, nil
 	}
-	if err := s.commit(ctx, author, plan); err != nil {
-		return done, err
-	}
-	return done, alerts.Import(ctx, alerting)
+	return done, alerts.Import(ctx, alerting, func(ctx context.Context, settings []store.AlertSetting) error {
+		return s.commit(ctx, author, plan, settings...)
+	})
 }
 
 func (st *state) stamp(edits []Edit, alerts []alert.Change) string {

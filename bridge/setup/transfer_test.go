@@ -12,6 +12,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/setup"
 	"sluice/nodetest"
+	"sluice/store/storetest"
 )
 
 const mirrorYAML = "bridges:\n  b: {from: kafka://east/in, to: kafka://east/out}\n"
@@ -114,6 +115,17 @@ func TestAnImportIsWholeOrNothing(t *testing.T) {
 	r.save(r.bridge(mirror()))
 	_, err = r.imports(mirrorYAML, setup.Upload{Stamp: preview.Stamp})
 	r.fails(err, "since the preview")
+}
+
+func TestAnImportThatTheStoreRefusesInPartStoresNothing(t *testing.T) {
+	r := newRig(t)
+	storetest.Exec(t, r.DB, `CREATE UNIQUE INDEX one_rule ON alert_settings (kind)`)
+	if _, err := r.imports(mirrorYAML+"alerts: {rules: {lag: off, stalled: off}}", setup.Upload{}); err == nil {
+		t.Fatal("the store took both rules")
+	}
+	if stored := must(r.Store.Definitions(t.Context())); len(stored)+len(r.Engine.Bridges()) > 0 {
+		t.Errorf("%d definitions are stored, and %d bridges run", len(stored), len(r.Engine.Bridges()))
+	}
 }
 
 func TestABridgeMovesIntoTheFileAndBackWithItsCheckpoint(t *testing.T) {
