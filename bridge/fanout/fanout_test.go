@@ -7,7 +7,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 
+	"sluice/bridge/config"
 	"sluice/bridge/node"
+	"sluice/bridge/setup"
 	"sluice/connectors/sandbox"
 	"sluice/nodetest"
 	"sluice/store/storetest"
@@ -92,4 +94,22 @@ func TestAConsumerStaysWhenItsStreamIsReachedByAnotherConnection(t *testing.T) {
 	nodetest.Must(0, n.Setup.Reload(t.Context(), w.Load(from("other"))))
 	w.expectRecords(n, "[{a kinesis://other/in}]")
 	w.expect("sluice-a")
+}
+
+func TestAConsumerWaitsForAStoredBridgeThatIsOutOfEffect(t *testing.T) {
+	w := newWorld(t)
+	n, stop := w.Start(nodetest.Connections+"  other: {type: aws, region: us-east-1, endpoint: \"$AWS\", emulator: true}\n", node.Options{})
+	ref := func(name string) setup.Ref { return setup.Ref{Kind: setup.Bridge, Name: name} }
+	for name, from := range map[string]string{"a": "kinesis://prod/in", "all": "kinesis://prod/i*", "shadowed": "kinesis://prod/in"} {
+		nodetest.Must(n.Setup.Save(t.Context(), "ada", setup.Edit{Ref: ref(name), Bridge: config.Spec{From: from, To: "sqs://other/out", FanOut: true}}))
+	}
+	w.expect("sluice-a", "sluice-all--in", "sluice-shadowed")
+	stop()
+
+	// The file has lost the destinations' connection, and has a bridge that polls in the place of one.
+	n, _ = w.Start(file("shadowed"), node.Options{})
+	w.expect("sluice-a", "sluice-all--in")
+	nodetest.Must(n.Setup.Save(t.Context(), "ada", setup.Edit{Ref: ref("a"), Delete: true, Base: 1}))
+	w.expectRecords(n, "[{all--in kinesis://prod/in}]")
+	w.expect("sluice-all--in")
 }

@@ -145,7 +145,7 @@ func (n *Node) apply(ctx context.Context, file *config.File) error {
 	if err := n.Engine.Apply(ctx, file.Bridges, file.Connections); err != nil {
 		return err
 	}
-	n.fanOuts.Keep(file.Bridges)
+	n.fanOuts.Keep(slices.Concat(file.Bridges, n.Setup.Sidelined()))
 	return nil
 }
 

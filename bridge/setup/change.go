@@ -181,12 +181,17 @@ func (st *state) revise(edit Edit) (Definition, error) {
 
 // sameSource lets a pattern change within its system.
 func sameSource(was, is string) bool {
-	a, errA := connectors.ParseAddress(strings.ReplaceAll(was, "*", "x"))
-	b, errB := connectors.ParseAddress(strings.ReplaceAll(is, "*", "x"))
+	a, errA := sourceOf(was)
+	b, errB := sourceOf(is)
 	if config.IsPattern(was) {
 		a.Name, b.Name = "", ""
 	}
 	return errA != nil || errB != nil || a == b && config.IsPattern(was) == config.IsPattern(is)
+}
+
+// sourceOf gives a pattern the name of a stream that would match.
+func sourceOf(from string) (connectors.Address, error) {
+	return connectors.ParseAddress(strings.ReplaceAll(from, "*", "x"))
 }
 
 // keepSecrets puts the stored secret in place of each that is Hidden.

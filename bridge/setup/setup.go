@@ -172,6 +172,28 @@ func (s *Setup) Stored(ref Ref) Definition {
 	return st.show(d)
 }
 
+// Sidelined lists the stored bridges that are not in effect until something is mended, and the
+// members that such families had. Only Name, From and FanOut are set. A shadowed one is not
+// among them: the config file's has taken over from it.
+func (s *Setup) Sidelined() (all []config.Bridge) {
+	st := s.state.Load()
+	for ref, trouble := range st.troubles {
+		spec := st.stored[ref].Bridge
+		from, err := sourceOf(spec.From)
+		if ref.Kind != Bridge || err != nil || errors.Is(trouble, errShadowed) {
+			continue
+		}
+		if !config.IsPattern(spec.From) {
+			all = append(all, config.Bridge{Name: ref.Name, From: from, FanOut: spec.FanOut})
+			continue
+		}
+		for _, from.Name = range st.matches[ref.Name].Streams {
+			all = append(all, config.Bridge{Name: config.MemberName(ref.Name, from.Name), From: from, FanOut: spec.FanOut})
+		}
+	}
+	return all
+}
+
 // Users lists the definitions in effect that rely on a connection.
 func (s *Setup) Users(connection string) []Ref { return s.state.Load().users(connection) }
 
