@@ -298,7 +298,9 @@ CREATE TABLE alerts (
     fired_at     BIGINT NOT NULL,
     cleared_at   BIGINT NOT NULL,
     -- The channels that have a message about its firing.
-    told         TEXT NOT NULL
+    told         TEXT NOT NULL,
+    -- The bridges of a family that those messages count.
+    members      TEXT NOT NULL
 );
 CREATE UNIQUE INDEX alerts_open ON alerts (rule, subject_type, subject) WHERE cleared_at = 0;
 

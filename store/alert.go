@@ -25,6 +25,8 @@ type Alert struct {
 	FiredAt, ClearedAt time.Time
 	// Told names the channels that have a message about its firing.
 	Told []string
+	// Members names the bridges of a family that those messages count, sorted.
+	Members []string
 }
 
 // SaveAlerts stores alerts and puts messages into the outbox, all or none. It gives each
@@ -33,11 +35,12 @@ func (s *Store) SaveAlerts(ctx context.Context, alerts []Alert, messages []Outgo
 	err := s.writer.do(ctx, func(tx *sqlx.Tx) (err error) {
 		for i := 0; err == nil && i < len(alerts); i++ {
 			if a := &alerts[i]; a.ID == 0 {
-				err = tx.Get(&a.ID, `INSERT INTO alerts (rule, subject_type, subject, connections, path, title, detail, fired_at, cleared_at, told)
-					VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '') RETURNING id`,
+				err = tx.Get(&a.ID, `INSERT INTO alerts (rule, subject_type, subject, connections, path, title, detail, fired_at, cleared_at, told, members)
+					VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', '') RETURNING id`,
 					a.Rule, a.SubjectType, a.Subject, strings.Join(a.Connections, " "), a.Path, a.Title, a.Detail, toMillis(a.FiredAt))
 			} else {
-				_, err = tx.Exec(`UPDATE alerts SET cleared_at = $2, told = $3 WHERE id = $1`, a.ID, toMillis(a.ClearedAt), strings.Join(a.Told, " "))
+				_, err = tx.Exec(`UPDATE alerts SET cleared_at = $2, told = $3, members = $4 WHERE id = $1`,
+					a.ID, toMillis(a.ClearedAt), strings.Join(a.Told, " "), strings.Join(a.Members, " "))
 			}
 		}
 		for i := 0; err == nil && i < len(messages); i++ {
@@ -67,18 +70,18 @@ func (s *Store) ClearedAlerts(ctx context.Context, before int64, limit int) ([]A
 
 func (s *Store) alerts(ctx context.Context, where string, args ...any) ([]Alert, error) {
 	var rows []struct {
-		ID                                                          int64
-		Rule, Type, Subject, Connections, Path, Title, Detail, Told string
-		Fired, Cleared                                              millis
+		ID                                                                   int64
+		Rule, Type, Subject, Connections, Path, Title, Detail, Told, Members string
+		Fired, Cleared                                                       millis
 	}
-	err := s.reads.SelectContext(ctx, &rows, `SELECT id, rule, subject_type AS type, subject, connections, path, title, detail, told,
+	err := s.reads.SelectContext(ctx, &rows, `SELECT id, rule, subject_type AS type, subject, connections, path, title, detail, told, members,
 		fired_at AS fired, cleared_at AS cleared FROM alerts `+where, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the alerts: %w", err)
 	}
 	alerts := make([]Alert, len(rows))
 	for i, r := range rows {
-		alerts[i] = Alert{r.ID, r.Rule, r.Type, r.Subject, strings.Fields(r.Connections), r.Path, r.Title, r.Detail, r.Fired.time(), r.Cleared.time(), strings.Fields(r.Told)}
+		alerts[i] = Alert{r.ID, r.Rule, r.Type, r.Subject, strings.Fields(r.Connections), r.Path, r.Title, r.Detail, r.Fired.time(), r.Cleared.time(), strings.Fields(r.Told), strings.Fields(r.Members)}
 	}
 	return alerts, nil
 }

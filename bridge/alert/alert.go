@@ -1,5 +1,5 @@
 // Package alert holds subjects against rules, keeps the alerts that follow, and tells
-// channels once when each fires and once when it clears.
+// channels when each fires, spreads in a family, and clears.
 package alert
 
 import (

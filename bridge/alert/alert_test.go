@@ -159,14 +159,15 @@ func TestASilenceHoldsAMessageBackUntilItEnds(t *testing.T) {
 	r.expect("hook firing blocked")
 }
 
+func family(states ...alert.Subject) []alert.Subject {
+	for i := range states {
+		states[i].Name, states[i].Family = fmt.Sprint("all--", i), "all"
+	}
+	return states
+}
+
 func TestAFamilyHasOneAlertWhileAnyMemberHolds(t *testing.T) {
 	r := newRig(t, oneHook)
-	family := func(states ...alert.Subject) []alert.Subject {
-		for i := range states {
-			states[i].Name, states[i].Family = fmt.Sprint("all--", i), "all"
-		}
-		return states
-	}
 	must(r.Silence(t.Context(), store.Silence{Subject: "all--1", Until: r.now.Add(time.Hour)}))
 	r.hold(time.Minute, family(healthy, blocked, healthy, healthy)...)
 	r.expect()
@@ -179,4 +180,35 @@ func TestAFamilyHasOneAlertWhileAnyMemberHolds(t *testing.T) {
 	r.expect("hook firing stalled")
 	r.hold(10*time.Minute, family(healthy, healthy, healthy, healthy)...)
 	r.expect("hook cleared blocked", "hook cleared stalled")
+}
+
+func TestAFamilysAlertIsSentAgainForAFurtherMember(t *testing.T) {
+	r := newRig(t, oneHook)
+	must(r.Silence(t.Context(), store.Silence{Subject: "all--3", Until: r.now.Add(time.Hour)}))
+	r.hold(time.Minute, family(blocked, healthy, healthy, healthy)...)
+	first := r.expect("hook firing blocked")[0]
+	r.hold(5*time.Second, family(blocked, blocked, healthy, healthy)...)
+	r.hold(2*time.Minute, family(blocked, healthy, healthy, blocked)...)
+	r.expect()
+
+	r.hold(20*time.Second, family(blocked, blocked, healthy, healthy)...)
+	r.hold(2*time.Minute, family(blocked, blocked, blocked, healthy)...)
+	if m := r.expect("hook firing blocked")[0]; m.Alert != first.Alert || m.Title != "Bridge all--1 is blocked (3 of the family all)" {
+		t.Errorf("%+v", m)
+	}
+	r.restart()
+	r.hold(2*time.Minute, family(blocked, healthy, blocked, healthy)...)
+	r.hold(2*time.Minute, family(blocked, blocked, blocked, healthy)...)
+	r.hold(11*time.Minute, family(blocked, healthy, blocked, healthy)...)
+	r.expect()
+	r.restart()
+	r.hold(2*time.Minute, family(blocked, blocked, blocked, healthy)...)
+	r.expect("hook firing blocked")
+}
+
+func TestAPausedMemberAddsNothingToItsFamilysLag(t *testing.T) {
+	r := newRig(t, oneHook)
+	r.hold(5*time.Minute, family(orders(verdict.FallingBehind, time.Hour), healthy)...)
+	r.hold(5*time.Minute, family(orders(verdict.FallingBehind, time.Hour), orders(verdict.Paused, time.Hour))...)
+	r.expect("hook firing lag")
 }

@@ -22,7 +22,7 @@ type Message struct {
 	// ID is the same in every attempt to send one message.
 	ID     string `json:"id"`
 	Status string `json:"status"`
-	// Alert is the same in the messages about one alert's firing and its clearing.
+	// Alert is the same in all messages about one alert.
 	Alert       int64     `json:"alert"`
 	Rule        string    `json:"rule"`
 	SubjectType string    `json:"subject_type"`

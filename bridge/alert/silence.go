@@ -85,13 +85,18 @@ func (w *watch) silenced(silences []store.Silence) time.Time {
 		subjects = []*Subject{cmp.Or(w.subject, &Subject{Name: w.alert.Subject})}
 	}
 	ends := make([]time.Time, len(subjects))
-	for _, si := range silences {
-		outside := len(si.Connections) > 0 && slices.ContainsFunc(w.alert.Connections, func(c string) bool { return !slices.Contains(si.Connections, c) })
-		for i, subject := range subjects {
-			if (si.Rule == "" || si.Rule == w.alert.Rule) && !outside && subject.named(si.Subject) && si.Until.After(ends[i]) {
-				ends[i] = si.Until
-			}
-		}
+	for i, subject := range subjects {
+		ends[i] = w.silencedFor(subject, silences)
 	}
 	return slices.MinFunc(ends, time.Time.Compare)
+}
+
+func (w *watch) silencedFor(subject *Subject, silences []store.Silence) (until time.Time) {
+	for _, si := range silences {
+		outside := len(si.Connections) > 0 && slices.ContainsFunc(w.alert.Connections, func(c string) bool { return !slices.Contains(si.Connections, c) })
+		if (si.Rule == "" || si.Rule == w.alert.Rule) && !outside && subject.named(si.Subject) && si.Until.After(until) {
+			until = si.Until
+		}
+	}
+	return until
 }

@@ -27,15 +27,6 @@ type key struct {
 	subjectKey
 }
 
-// keyOf gives the members of a family one alert for each built-in rule, since what stops one
-// mostly stops them all.
-func keyOf(r *config.AlertRule, s *Subject) key {
-	if s.Family != "" && r.BuiltIn() && watches(r, s, false) {
-		return key{r.Name, subjectKey{s.Type, s.Family}}
-	}
-	return key{r.Name, subjectKey{s.Type, s.Name}}
-}
-
 // watch follows one rule on one subject or family, while there is anything to remember.
 type watch struct {
 	// alert has no ID unless it is firing.
@@ -48,6 +39,11 @@ type watch struct {
 	calm      time.Duration
 	clearedAt time.Time
 
+	// unwell is when each member of a family was last not fine, and spreading is since when the
+	// rule holds on one that no message has counted.
+	unwell    map[string]time.Time
+	spreading time.Time
+
 	// rule and subject are those of the latest step, and nil if they are gone. Of a family,
 	// the subject and the reading are the worst member's, and holders are all on which the rule holds.
 	rule    *config.AlertRule
@@ -56,12 +52,15 @@ type watch struct {
 	holders []*Subject
 }
 
-func (w *watch) take(r *config.AlertRule, s *Subject, got reading) {
+func (w *watch) take(r *config.AlertRule, s *Subject, got reading, now time.Time) {
 	if w.subject == nil || got > w.reading {
 		w.rule, w.subject, w.reading = r, s, got
 	}
 	if got == holds {
 		w.holders = append(w.holders, s)
+	}
+	if got != fine && s.Family != "" {
+		w.noteUnwell(s, now)
 	}
 }
 
@@ -110,7 +109,7 @@ func (s *Service) readAll(rules []config.AlertRule, subject *Subject, now time.T
 		r := &rules[i]
 		k := keyOf(r, subject)
 		w := s.watches[k]
-		firing := w != nil && w.firing()
+		firing := w != nil && w.firing() && w.counts(subject)
 		got := fine
 		if watches(r, subject, firing) {
 			got = read(r, subject, firing, now)
@@ -131,7 +130,7 @@ func (s *Service) readAll(rules []config.AlertRule, subject *Subject, now time.T
 			s.watches[k] = w
 		}
 		if w != nil {
-			w.take(r, subject, got)
+			w.take(r, subject, got, now)
 		}
 	}
 }
@@ -206,15 +205,20 @@ func (s *Service) tell(ctx context.Context, set *settings, silences []store.Sile
 			w.calm = max(w.calm, min(w.rule.For, mostCalm), leastCalm)
 		}
 		clears := w.due(now, s.began)
+		spread := w.spread(silences, now)
 		a, to := w.alert, []string(nil)
+		a.Members = w.remembered(now, s.began)
 		switch {
 		case clears:
 			a.ClearedAt, a.Detail, to = now, outcome(w.rule, w.subject), a.Told
 		case w.reading == holds && w.silenced(silences).IsZero():
-			to = slices.DeleteFunc(set.channelsOf(w.rule), func(name string) bool { return slices.Contains(a.Told, name) })
-			a.Told = slices.Concat(a.Told, to)
+			to = slices.DeleteFunc(set.channelsOf(w.rule), func(name string) bool { return !spread && slices.Contains(a.Told, name) })
+			if spread || len(a.Told) == 0 {
+				a.Members = union(a.Members, w.holdingMembers())
+			}
+			a.Told = union(a.Told, to)
 		}
-		if clears || len(to) > 0 {
+		if clears || len(to) > 0 || !slices.Equal(a.Members, w.alert.Members) {
 			changed, alerts, messages = append(changed, w), append(alerts, a), append(messages, s.messageOf(a).to(to, now)...)
 		}
 	}
