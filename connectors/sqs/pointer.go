@@ -97,8 +97,8 @@ func (p *pollers) fetch(pointer *connectors.Record, reserved *int) ([]byte, erro
 		}
 		p.in.Release(*reserved)
 		if *reserved = 0; failures == 0 {
-			p.gate.Lock()
-			defer p.gate.Unlock()
+			p.gate <- struct{}{}
+			defer func() { <-p.gate }()
 			defer p.troubles.note(fetching, nil)
 			continue // It may have waited here for the whole outage.
 		}

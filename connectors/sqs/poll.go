@@ -49,7 +49,7 @@ type pollers struct {
 	// lost holds the attempts whose replies never came.
 	lost chan attempt
 	// gate lets one poller at a time wait for room.
-	gate sync.Mutex
+	gate chan struct{}
 	// order makes one step of holding messages and pushing them. Otherwise a
 	// redelivery could be passed over as held, and what follows it pushed first.
 	order sync.Mutex
@@ -57,7 +57,7 @@ type pollers struct {
 
 // receive polls until ctx ends, the Until is reached, or the queue is gone.
 func (s *source) receive(ctx context.Context) error {
-	p := &pollers{source: s, lost: make(chan attempt, maxPollers)}
+	p := &pollers{source: s, lost: make(chan attempt, maxPollers), gate: make(chan struct{}, 1)}
 	p.running, p.stop = context.WithCancelCause(ctx)
 	defer p.stop(nil)
 	var abort context.CancelFunc
@@ -103,9 +103,9 @@ func (p *pollers) retire(keep int32) bool {
 
 func (p *pollers) loop() {
 	lastBusy := time.Now()
-	for failures := 0; ; {
+	for failures := 0; p.enter(); {
 		reserved, err := p.awaitTurn()
-		if err != nil {
+		if <-p.gate; err != nil {
 			p.stop(err)
 			return
 		}
@@ -130,10 +130,24 @@ func (p *pollers) loop() {
 	}
 }
 
-// awaitTurn blocks until a poll may start, and returns the bytes reserved for it.
+// enter takes the gate, or retires a poller that is kept from it for long, so that a source
+// whose destination is down leaves its share to the others.
+func (p *pollers) enter() bool {
+	for {
+		select {
+		case p.gate <- struct{}{}:
+			return true
+		case <-time.After(busyWait):
+			if p.retire(1) {
+				return false
+			}
+		}
+	}
+}
+
+// awaitTurn blocks until a poll may start, and returns the bytes reserved for it. The caller
+// has the gate.
 func (p *pollers) awaitTurn() (int, error) {
-	p.gate.Lock()
-	defer p.gate.Unlock()
 	if err := p.ledger.awaitRoom(p.running, p.browsing()); err != nil {
 		return 0, fmt.Errorf("read queue %s past %d messages without deleting: %w", p.queue.Name, p.ledger.limit, err)
 	}

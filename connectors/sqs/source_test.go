@@ -244,6 +244,31 @@ func TestPollsGrowWithBacklogAndShrinkWithout(t *testing.T) {
 	r.await("one poll", func() bool { return in.now().reserved == minReservation })
 }
 
+func TestAHeldUpSourceLeavesItsPollsToTheOthers(t *testing.T) {
+	t.Parallel()
+	for name, holdUp := range map[string]func(*state){"down": func(s *state) { s.down = true }, "full": func(s *state) { s.room = 1 }} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, "q", visibility(600))
+			r.fill(1000, 0)
+			in := r.read(bridge, state{down: true, acking: true})
+			r.script("ReceiveMessage", func(call int, _ sandbox.Call) sandbox.Verdict {
+				if call == 8 {
+					in.change(holdUp)
+				}
+				return sandbox.Verdict{}
+			})
+			in.change(func(s *state) { s.down = false })
+			r.awaitPushed(in, 80)
+			crowd := &r.Connector.(*Connector).crowd
+			crowd.moved(1, 2) // another source is busy
+			r.await("all polls to be the other's", func() bool { return crowd.share() == maxPollers })
+			in.change(func(s *state) { s.down, s.room = false, 0 })
+			r.awaitDrained(in, 1000)
+		})
+	}
+}
+
 func TestLargeReplyIsReservedAtItsTrueSize(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "q", nil)
