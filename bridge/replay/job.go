@@ -214,6 +214,8 @@ type record struct {
 	Token string `json:"token"`
 	// Earliest are the letters of the dry run, which take a pass over the whole set to find.
 	Earliest []int64 `json:"earliest,omitempty"`
+	// Shown are the records of a range's dry run.
+	Shown []place `json:"shown,omitempty"`
 	// Leg is the one under way.
 	Leg int `json:"leg"`
 	// Unclaimed letters had been dealt with by someone else when the job started.

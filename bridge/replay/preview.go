@@ -96,6 +96,9 @@ func (m *Manager) planRange(ctx context.Context, r *record) (err error) {
 		r.Total = r.Bounds.between(r.Bounds.End)
 	}
 	r.Legs = []Leg{{Route: Route{Origin: req.Range.From, To: req.To, Format: format, Bridge: guard.Name}, Count: r.Total}}
+	if r.Shown, err = m.findPlaces(ctx, r); err != nil {
+		return refuse("%w", err)
+	}
 	return nil
 }
 

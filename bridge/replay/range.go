@@ -70,14 +70,20 @@ func (s *rangeSource) Run(ctx context.Context, from connectors.Positions, in con
 	for lane, at := range from {
 		cut.reach(lane, at)
 	}
-	if err := s.Source.Run(reading, from, cut); reading.Err() == nil {
+	if s.l.job.Controls.First > 0 {
+		err = cut.pushShown()
+	}
+	if err == nil && reading.Err() == nil {
+		err = s.Source.Run(reading, maps.Clone(cut.at), cut)
+	}
+	if reading.Err() == nil {
 		return err
 	}
 	return ctx.Err()
 }
 
 func (s *rangeSource) Ack(b *connectors.Batch) {
-	if whole, ok := b.Receipt.(*connectors.Batch); ok {
+	if whole, ok := b.Receipt.(*connectors.Batch); ok && whole.Receipt != (reread{}) {
 		s.Source.Ack(whole)
 	}
 }

@@ -31,7 +31,7 @@ func TestARangeOfTimeIsFilteredTriedAndResumed(t *testing.T) {
 		t.Fatalf("got %+v with %+v", draft, samples)
 	}
 	must(r.replays.Start(r.ctx, draft.ID, replay.Controls{First: 5}))
-	r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 5, Skipped: 5})
+	r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 5, Skipped: 4})
 	r.restart()
 	must(r.replays.Resume(r.ctx, draft.ID, 0))
 	r.end(draft.ID, replay.Done, store.Outcomes{Sent: 100, Skipped: 100})
@@ -40,6 +40,39 @@ func TestARangeOfTimeIsFilteredTriedAndResumed(t *testing.T) {
 		want = append(want, records[i])
 	}
 	r.expect(to, want)
+}
+
+func TestARangesTrialBeginsWithItsDryRun(t *testing.T) {
+	r := newRig(t)
+	stream := must(r.aws.CreateStream("from", sandbox.StreamOptions{Shards: 4}))
+	from, to := connectors.Address{Kind: connectors.Kinesis, Connection: "a", Name: "from"}, r.topic("to", nil)
+	records := connectortest.Numbered(0, 24, 24)
+	r.fixture(from).Send(t, records)
+	slowDown := func(shards []string) {
+		r.aws.Intercept(func(c sandbox.Call) sandbox.Verdict {
+			if c.Operation == "GetRecords" && slices.Contains(shards, c.Shard) {
+				_ = connectors.Sleep(c.Context, 100*time.Millisecond)
+			}
+			return sandbox.Verdict{}
+		})
+	}
+	slowDown(stream.OpenShards()[2:])
+	draft := must(r.replays.Preview(r.ctx, replay.Request{To: to, Range: &replay.Range{From: from}}))
+	var shown []connectors.Record
+	for _, s := range must(r.replays.DryRun(r.ctx, draft.ID)) {
+		shown = append(shown, s.After...)
+	}
+	slowDown(stream.OpenShards()[:2])
+	must(r.replays.Start(r.ctx, draft.ID, replay.Controls{First: 2}))
+	r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 2})
+	r.expect(to, shown[:2])
+	r.restart()
+	must(r.replays.Resume(r.ctx, draft.ID, 3))
+	r.end(draft.ID, replay.Trial, store.Outcomes{Sent: 5})
+	r.expect(to, shown)
+	must(r.replays.Resume(r.ctx, draft.ID, 0))
+	r.end(draft.ID, replay.Done, store.Outcomes{Sent: 24})
+	r.expect(to, records)
 }
 
 func TestWhatARangeSentBeforeACrashCountsAsSent(t *testing.T) {
@@ -144,11 +177,13 @@ func TestOnlyRecordsThatExpireFromARangeAreNamed(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		first, last string
+		trial       int64
 		want        store.Outcomes
 		gap         string
 	}{
-		{"", "", store.Outcomes{Sent: 12, Skipped: 8}, "0 to 7"},
-		{"2", "5", store.Outcomes{Skipped: 4}, "2 to 5"},
+		{"", "", 0, store.Outcomes{Sent: 12, Skipped: 8}, "0 to 7"},
+		{"2", "5", 0, store.Outcomes{Skipped: 4}, "2 to 5"},
+		{"6", "", 20, store.Outcomes{Sent: 12, Skipped: 2}, "6 to 7"},
 	} {
 		t.Run(c.gap, func(t *testing.T) {
 			r := newRig(t)
@@ -157,7 +192,7 @@ func TestOnlyRecordsThatExpireFromARangeAreNamed(t *testing.T) {
 			r.fixture(from).Send(t, connectortest.Numbered(0, 20, 1))
 			draft := must(r.replays.Preview(r.ctx, replay.Request{To: to, Range: &replay.Range{From: from, Lane: "0", First: c.first, Last: c.last}}))
 			check(t, r.kafka.Cluster.DeleteRecords(from.Name, 0, 8))
-			must(r.replays.Start(r.ctx, draft.ID, replay.Controls{}))
+			must(r.replays.Start(r.ctx, draft.ID, replay.Controls{First: c.trial}))
 			r.end(draft.ID, replay.Done, c.want)
 			if job := must(r.replays.Job(r.ctx, draft.ID)); len(job.Gaps) != 1 || !strings.Contains(job.Gaps[0], c.gap) {
 				t.Errorf("names the gaps %q", job.Gaps)

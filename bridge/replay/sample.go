@@ -4,18 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"sluice/bridge"
 	"sluice/connectors"
 	"sluice/store"
 )
 
-const (
-	samples = 5
-	// sampleTime bounds the search for a range's first matches.
-	sampleTime = 3 * time.Second
-)
+const samples = 5
 
 // Sample is one letter, or one record of a range, as a job would send it.
 type Sample struct {
@@ -127,32 +121,14 @@ func (m *Manager) check(ctx context.Context, k *maker, all []Sample) {
 }
 
 func (m *Manager) sampleRange(ctx context.Context, r *record) (all []Sample, err error) {
-	matcher, err := m.matcher(r.Request.Range, r.Bounds)
-	if err != nil {
-		return nil, err
-	}
 	k, err := m.newMaker(ctx, r.Request, r.Legs[0].Route)
 	if err != nil {
 		return nil, err
 	}
-	reading, cancel := context.WithTimeout(ctx, sampleTime)
-	defer cancel()
-	err = bridge.Tail(reading, m.opts.Directory, bridge.TailOptions{
-		From: r.Request.Range.From, At: r.Bounds.Start, Until: r.Bounds.spec(r.Request.Range).Until, Within: r.Request.Range.period(),
-		Each: func(lane string, records []connectors.Record) error {
-			for i := range records {
-				record := &records[i]
-				if matched, err := matcher.Match(reading, record); err != nil {
-					return err
-				} else if matched && r.Bounds.holds(lane, record) {
-					if all = append(all, k.sample(ctx, &store.DeadLetter{Record: record.Clone()})); len(all) == samples {
-						return bridge.ErrEnough
-					}
-				}
-			}
-			return nil
-		},
-	})
+	batches, err := m.readPlaces(ctx, r, r.Shown)
+	for _, b := range batches {
+		all = append(all, k.sample(ctx, &store.DeadLetter{Record: b.Records[0]}))
+	}
 	m.check(ctx, k, all)
 	return all, err
 }
