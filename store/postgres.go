@@ -47,6 +47,13 @@ func IsOutage(err error) bool {
 	return network || pgconn.SafeToRetry(err) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
+// IsShutOut reports whether err is of a failure to connect to PostgreSQL, which may have refused.
+// Its text names the user and the address.
+func IsShutOut(err error) bool {
+	_, ok := errors.AsType[*pgconn.ConnectError](err)
+	return ok
+}
+
 type postgres struct {
 	reads, writes, pulse *sqlx.DB
 	// writing is the connection of the transaction that is open.

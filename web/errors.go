@@ -120,7 +120,7 @@ func (s *server) classify(r *http.Request, err error) *Error {
 	}
 	if r.Context().Err() == nil {
 		s.Log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
-		if s.storeIsDown(r.Context(), err) {
+		if store.IsShutOut(err) || s.storeIsDown(r.Context(), err) {
 			return errDatabase
 		}
 	}

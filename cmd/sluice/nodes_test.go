@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -98,6 +99,31 @@ func (c *cable) set(cut bool) {
 		conn.Close()
 	}
 	c.cut, c.open = cut, nil
+}
+
+func TestReadinessFollowsADatabaseThatRefusesAndItsAddressIsNotShown(t *testing.T) {
+	admin, role := storetest.Postgres(t), "test_"+strings.ToLower(rand.Text())
+	storetest.Exec(t, admin, "CREATE ROLE "+role+" LOGIN SUPERUSER PASSWORD 'hunter2'")
+	t.Cleanup(func() { storetest.Exec(t, admin, "DROP OWNED BY "+role+"; DROP ROLE "+role) })
+	db, err := url.Parse(admin)
+	w := newWorld(t)
+	w.must(err)
+	db.User = url.UserPassword(role, "hunter2")
+	w.env = append(w.env, "SLUICE_DB="+db.String())
+	serve := w.serve()
+	storetest.Exec(t, admin, "ALTER ROLE "+role+" NOLOGIN")
+	w.eventually("the refusal", func() bool {
+		storetest.Exec(t, admin, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1", role)
+		var status int
+		for range 20 { // until no broken connection is left in the pool
+			var body string
+			if status, body = serve.get("/api/v1/replays"); strings.Contains(body, db.Host) {
+				t.Fatalf("the refusal shows as %d %s", status, body)
+			}
+		}
+		ready, _ := serve.get("/readyz")
+		return status == http.StatusServiceUnavailable && ready == status
+	})
 }
 
 func TestReadinessFollowsTheDatabaseAndItsPasswordIsNeverShown(t *testing.T) {
