@@ -94,9 +94,8 @@ func tail(ctx context.Context, dir connectors.Directory, opts TailOptions) error
 	in := &tailIntake{Share: cmp.Or(opts.Memory, budget.NewPool(memoryBudget, 1)).Open(), opts: opts, source: source, ctx: ctx, stop: stop, latest: map[string]chan struct{}{}}
 	defer in.Close()
 	if opts.Batches != nil {
-		// No destination sets a pace, so the window starts wide.
-		in.Hold(memoryBudget)
-		in.Finish(memoryBudget)
+		// No destination sets a pace, and a reader that gets few turns needs large ones.
+		in.Widen()
 	}
 	err = source.Run(ctx, at, in)
 	if in.working.Wait(); ctx.Err() == nil {
