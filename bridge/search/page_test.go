@@ -202,6 +202,37 @@ func TestAReshardedStreamIsReadAtOnceAndReportedInOrder(t *testing.T) {
 	}
 }
 
+func TestASearchAsksNoShardThatClosedBeforeItsStart(t *testing.T) {
+	r := newRig(t)
+	stream := must(r.AWS.CreateStream("s", sandbox.StreamOptions{}))
+	var all []string
+	put := func() {
+		all = append(all, fmt.Sprint(len(all)))
+		must(0, stream.Put(sandbox.Record{Key: "k", Data: []byte(all[len(all)-1])}))
+	}
+	reshard := func() {
+		put()
+		must(0, stream.Split(stream.OpenShards()[0]))
+		must(0, stream.Merge(stream.OpenShards()[0], stream.OpenShards()[1]))
+	}
+	for range 3 {
+		reshard()
+	}
+	q := search.Query{From: address("kinesis://prod/s")}
+	r.expect(q, all...)
+
+	r.AWS.Advance(time.Hour)
+	reshard()
+	put()
+	before := r.AWS.Stats().Calls["GetShardIterator"]
+	r.expect(search.Query{From: q.From, Since: time.Now().Add(time.Minute)}, all[3:]...)
+	// The stream is opened twice, and four of its thirteen shards were open in that time.
+	if asked := r.AWS.Stats().Calls["GetShardIterator"] - before; asked > 2+4 {
+		t.Errorf("it asked for %d iterators", asked)
+	}
+	r.expect(q, all...)
+}
+
 func TestASearchLeavesHalfOfAShardToItsConsumers(t *testing.T) {
 	r := newRig(t)
 	stream := must(r.AWS.CreateStream("s", sandbox.StreamOptions{}))

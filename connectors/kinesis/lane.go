@@ -87,6 +87,9 @@ func (l *lane) read(ctx context.Context) error {
 	defer feed.reset()
 	l.floor = l.at.Time.Truncate(time.Millisecond)
 	l.expiry.start(l)
+	if l.searches() && l.at.Seq == "" && l.run.closings.before(l.run.identity, l.shard, l.floor) {
+		l.at.Closed, l.spent = true, true
+	}
 	trouble := trouble{in: l.run.in, lane: l.shard}
 	take := func(p page) int {
 		trouble.clear()
@@ -126,6 +129,8 @@ func (l *lane) read(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (l *lane) searches() bool { return l.run.spec.Wanted != nil }
 
 // early reports whether a parent is still being read.
 func (l *lane) early() bool {

@@ -99,7 +99,7 @@ func (l *lane) unpack(b *connectors.Batch, records []types.Record) {
 		}
 		for offset := first; offset < int64(len(l.inner)); offset++ {
 			b.Records = append(b.Records, connectors.Record{Time: arrival(r), Seq: seq, Offset: offset})
-			if l.run.spec.Wanted != nil {
+			if l.searches() {
 				b.Stamps = append(b.Stamps, arrival(r))
 			}
 			b.Bytes += l.restore(&b.Records[len(b.Records)-1], &l.inner[offset])

@@ -99,8 +99,6 @@ func (p *poller) read(ctx context.Context, take func(page) int) error {
 	return nil
 }
 
-func (p *poller) searches() bool { return p.run.spec.Wanted != nil }
-
 // pay counts a search's page against the shard's bytes, and sizes the next by it.
 func (p *poller) pay(records, bytes int) {
 	if p.limiter.spend(bytes); bytes > 0 {

@@ -110,7 +110,7 @@ func (r *run) survey(ctx context.Context) error {
 		var shards []types.Shard
 		err := r.verify(ctx, r.timing.check/2)
 		if err == nil {
-			shards, err = r.shards(ctx)
+			shards, err = r.list(ctx)
 		}
 		if err == nil {
 			trouble.clear()
@@ -137,7 +137,7 @@ func (r *run) learn(shards []types.Shard) {
 		}
 		l := r.lanes[id]
 		l.listed = true
-		l.sealed.Store(shard.SequenceNumberRange != nil && shard.SequenceNumberRange.EndingSequenceNumber != nil)
+		l.sealed.Store(isClosed(&shard))
 	}
 	for _, shard := range shards {
 		l := r.lanes[aws.ToString(shard.ShardId)]

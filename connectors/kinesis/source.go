@@ -85,6 +85,19 @@ func (s *source) Locate(ctx context.Context, start connectors.Start) (connectors
 	return positions, nil
 }
 
+// list is shards, and keeps up what the stream's readers remember of them.
+func (s *source) list(ctx context.Context) ([]types.Shard, error) {
+	shards, err := s.shards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, now := s.clock.bounds(time.Now())
+	for _, expired := range s.closings.note(s.identity, shards, now) {
+		s.limiters.Delete(expired)
+	}
+	return shards, nil
+}
+
 // verify returns ErrReplaced if the name now belongs to another stream, as seen
 // at most maxAge ago.
 func (s *source) verify(ctx context.Context, maxAge time.Duration) error {

@@ -26,6 +26,7 @@ type stream struct {
 	name     string
 	limiters sync.Map                // shard id to *limiter
 	known    atomic.Pointer[summary] // the last that was read
+	closings closings
 
 	describing  chan struct{} // a lock on the fields below
 	describedAt time.Time
