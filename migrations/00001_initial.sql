@@ -191,7 +191,8 @@ CREATE TABLE attempts (
     returned_as BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (letter_id, replay_id)
 ) WITHOUT ROWID;
-CREATE INDEX attempts_of_note ON attempts (replay_id, letter_id) WHERE outcome <> 'sent';
+CREATE INDEX attempts_of_note ON attempts (replay_id) WHERE outcome <> 'sent';
+CREATE INDEX attempts_amiss ON attempts (replay_id, letter_id) WHERE outcome IN ('failed', 'returned', 'gone');
 
 -- Every version of the connections and bridges that were made in the dashboard.
 CREATE TABLE definitions (

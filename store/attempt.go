@@ -106,8 +106,8 @@ func (s *Store) Attempts(ctx context.Context, letter int64) ([]Attempt, error) {
 // Mishaps returns up to limit of a replay's attempts that failed, came back or found
 // their letter gone, for letters with ids above after.
 func (s *Store) Mishaps(ctx context.Context, replay, after int64, limit int) ([]Attempt, error) {
-	return s.attempts(ctx, `replay_id = $1 AND outcome <> 'sent' AND outcome IN ($2, $3, $4) AND letter_id > $5 ORDER BY letter_id LIMIT $6`,
-		replay, OutcomeFailed, OutcomeReturned, OutcomeGone, after, limit)
+	// The outcomes are spelled as in the index, or it would not be used.
+	return s.attempts(ctx, `replay_id = $1 AND outcome IN ('failed', 'returned', 'gone') AND letter_id > $2 ORDER BY letter_id LIMIT $3`, replay, after, limit)
 }
 
 func (s *Store) attempts(ctx context.Context, where string, args ...any) ([]Attempt, error) {

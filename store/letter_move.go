@@ -59,6 +59,19 @@ func (s *Store) Move(ctx context.Context, ids []int64, from, to State, replay in
 	})
 }
 
+// Claimed returns those of the letters that a replay has a claim on, in the order of the ids.
+func (s *Store) Claimed(ctx context.Context, replay int64, ids []int64) ([]int64, error) {
+	var claimed []int64
+	err := s.reads.SelectContext(ctx, &claimed, `SELECT id FROM dead_letters WHERE id IN `+idList(ids)+` AND state + 0 = $2 AND replay_id = $1 ORDER BY id`, replay, StateClaimed)
+	if err != nil {
+		return nil, fmt.Errorf("find claimed letters: %w", err)
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id int64) bool {
+		_, found := slices.BinarySearch(claimed, id)
+		return !found
+	}), nil
+}
+
 // SetQueued records whether the letters' messages are still in their queue.
 func (s *Store) SetQueued(ctx context.Context, ids []int64, queued bool) error {
 	return s.inChunks(ctx, ids, func(tx *sqlx.Tx, chunk []int64) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"sluice/bridge"
 	"sluice/connectors"
@@ -195,12 +196,10 @@ func (l *leg) resolveStored(ctx context.Context) error {
 	if err := l.allowTrial(ctx); err != nil {
 		return err
 	}
-	return l.eachSummary(ctx, func(letters []store.DeadLetterSummary) error {
-		var ids []int64
-		for _, letter := range letters {
-			if l.mine(letter.Standing) {
-				ids = append(ids, letter.ID)
-			}
+	for chunk := range slices.Chunk(l.ids, lettersAtOnce) {
+		ids, err := l.opts.Store.Claimed(ctx, l.id, chunk)
+		if err != nil {
+			return err
 		}
 		for len(ids) > 0 {
 			n, err := l.pacer.take(ctx, len(ids))
@@ -212,21 +211,22 @@ func (l *leg) resolveStored(ctx context.Context) error {
 			}
 			ids = ids[n:]
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
+// lettersAtOnce is how many letters are looked up together.
+const lettersAtOnce = 2000
+
 func (l *leg) eachSummary(ctx context.Context, each func([]store.DeadLetterSummary) error) error {
-	for ids := l.ids; len(ids) > 0; {
-		n := min(len(ids), 2000)
-		letters, err := l.opts.Store.Summaries(ctx, ids[:n])
+	for chunk := range slices.Chunk(l.ids, lettersAtOnce) {
+		letters, err := l.opts.Store.Summaries(ctx, chunk)
 		if err == nil {
 			err = each(letters)
 		}
 		if err != nil {
 			return err
 		}
-		ids = ids[n:]
 	}
 	return nil
 }
