@@ -9,7 +9,7 @@ COPY --from=build /sluice /usr/bin/sluice
 COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
 # There is no VOLUME line, since an anonymous volume is lost with its container.
-# There is no /tmp either, and an import is checked in a temporary file.
+# There is no /tmp either, and an upload is checked in a temporary file.
 ENV SLUICE_DB=/data/sluice.db SLUICE_LISTEN=:8080 SLUICE_REQUIRE_VOLUME=true TMPDIR=/data
 EXPOSE 8080
 ENTRYPOINT ["/usr/bin/sluice"]

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"sluice/bridge/config"
 	"sluice/bridge/send"
@@ -55,21 +54,22 @@ func (s *server) sent(r *http.Request, typed url.Values, result send.Result, err
 
 func (s *server) submitRecord(r *http.Request) (string, error) {
 	f := fieldsOf(r)
-	result, err := s.send(r, f, func() ([]connectors.Record, error) {
+	result, err := s.send(r, f, func() (*send.Parcel, error) {
 		record := f.record()
 		if f.Get("key_as") == views.SpellPlain && len(record.Key) == 0 {
 			record.Key = nil
 		}
-		record.Offset = 1
-		return []connectors.Record{record}, f.err
+		return send.One(record), f.err
 	})
 	return s.sent(r, f.Values, result, err)
 }
 
 func (s *server) submitFile(r *http.Request) (string, error) {
-	if err := r.ParseMultipartForm(send.MaxFileBytes); err != nil {
+	const inMemory = 1 << 20
+	if err := r.ParseMultipartForm(inMemory); err != nil {
 		return s.sent(r, nil, send.Result{}, unreadable(err, "choose a file"))
 	}
+	defer func() { _ = r.MultipartForm.RemoveAll() }() // it is only a temporary file
 	f := fieldsOf(r)
 	file, _, err := r.FormFile("file")
 	if err != nil {
@@ -90,8 +90,8 @@ func (s *server) sendLines(r *http.Request, f *fields, file io.Reader) (send.Res
 	if lines != views.LinesArePayloads && lines != views.LinesAreRecords {
 		f.refuse("say what the lines are: payloads, or records as an export has them")
 	}
-	return s.send(r, f, func() ([]connectors.Record, error) {
-		records, err := send.Input{JSON: lines == views.LinesAreRecords, JSONValues: true}.File(r.Context(), file)
+	return s.send(r, f, func() (*send.Parcel, error) {
+		records, err := send.Input{JSON: lines == views.LinesAreRecords, JSONValues: true}.File(file)
 		if err != nil {
 			err = unreadable(err, "nothing was sent")
 		}
@@ -100,7 +100,7 @@ func (s *server) sendLines(r *http.Request, f *fields, file io.Reader) (send.Res
 }
 
 // send reads the records only once the request is otherwise in order.
-func (s *server) send(r *http.Request, f *fields, read func() ([]connectors.Record, error)) (send.Result, error) {
+func (s *server) send(r *http.Request, f *fields, read func() (*send.Parcel, error)) (send.Result, error) {
 	to, err := s.destination(r)
 	if err = cmp.Or(err, f.err); err != nil {
 		return send.Result{}, err
@@ -109,15 +109,16 @@ func (s *server) send(r *http.Request, f *fields, read func() ([]connectors.Reco
 	if err != nil {
 		return send.Result{}, err
 	}
+	defer records.Close()
 	typed := f.text("format")
-	if !slices.ContainsFunc(records, func(r connectors.Record) bool { return len(r.Headers) > 0 }) {
+	if !records.HasHeaders {
 		typed = cmp.Or(typed, string(connectors.Raw))
 	}
 	format, err := config.ParseFormat(typed, to)
 	if err != nil {
 		return send.Result{}, invalid("the format %v", err)
 	}
-	result, err := send.All(r.Context(), s.Directory, to, format, records)
+	result, err := records.Send(r.Context(), s.Directory, to, format)
 	did(r, to.String(), result.Sent)
 	return result, err
 }

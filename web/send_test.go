@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"mime/multipart"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,6 +64,17 @@ func TestSendAFile(t *testing.T) {
 	got := decode[send.Result](r.post(v1+"/streams/kinesis/prod/out/send?lines=records", `{"key":"a","value":"1"}`+"\n"+`{"key":"b","value":null}`))
 	if got.Sent != 1 || got.Refused != 1 || got.Refusals[0].Line != 2 || r.stream.Len() != 1 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSendAFileThatIsNotHeldInMemory(t *testing.T) {
+	const lines = 10_000
+	r := newRig(t, rigOptions{noBridges: true})
+	file := strings.Repeat(`{"a":"`+strings.Repeat("x", 120)+`","a":2}`+"\n", lines-1)
+	r.says(r.sendFile(http.StatusBadRequest, "payloads", file+"{"), "Nothing was sent: line 10000")
+	r.says(r.sendFile(http.StatusOK, "payloads", file+`"last"`), "Sent 10,000 records")
+	if got := r.newest("kafka://east/orders"); !slices.ContainsFunc(got, func(h search.Hit) bool { return string(h.Value) == `"last"` }) {
+		t.Error("the last line did not arrive")
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"sluice/recordjson"
+	"sluice/spool"
 	"sluice/store"
 )
 
@@ -56,22 +56,12 @@ func (e *LineError) Unwrap() error { return e.Err }
 // with a bad line it imports nothing, and returns a *LineError. If the store fails later,
 // importing again adds the rest. An error from a vet refuses the whole input too.
 func (in *Inbox) Import(ctx context.Context, r io.Reader, vets ...func(store.Kinship) error) (done Imported, err error) {
-	spool, err := os.CreateTemp("", "sluice-import-")
+	file, err := spool.Check(r, func(r io.Reader) error { return in.check(ctx, r, vets) })
 	if err != nil {
-		return done, fmt.Errorf("import: %w", err)
-	}
-	// Where an open file can be removed, it does not outlive a crash.
-	if os.Remove(spool.Name()) != nil {
-		defer os.Remove(spool.Name())
-	}
-	defer spool.Close()
-	if err := in.check(ctx, io.TeeReader(r, spool), vets); err != nil {
 		return done, fmt.Errorf("nothing was imported: %w", err)
 	}
-	if _, err = spool.Seek(0, io.SeekStart); err == nil {
-		done, err = in.addChecked(ctx, spool)
-	}
-	if err != nil {
+	defer file.Close()
+	if done, err = in.addChecked(ctx, file.Reader()); err != nil {
 		return done, fmt.Errorf("import stopped after %d new letters, and can be repeated: %w", done.Added, err)
 	}
 	return done, nil

@@ -5,11 +5,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -19,6 +19,9 @@ import (
 
 // maxLine holds the largest record of any of the systems, even in base64.
 const maxLine = 16 << 20
+
+// anyJSON leaves what is inside a payload's strings and objects to its consumers.
+var anyJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // Input says how lines become records.
 type Input struct {
@@ -38,6 +41,23 @@ type Input struct {
 // with the line's number as its Offset. A line that makes no record goes to
 // refused, and the reading goes on. Read does not close the channel.
 func (in Input) Read(ctx context.Context, r io.Reader, records chan<- connectors.Record, refused func(line int64, reason string)) error {
+	return in.scan(r, func(record connectors.Record, fault error) error {
+		if fault != nil {
+			refused(record.Offset, fault.Error())
+			return nil
+		}
+		select {
+		case records <- record:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+// scan calls each for every line that is not blank, until that fails. A line with a fault
+// has only its Offset.
+func (in Input) scan(r io.Reader, each func(record connectors.Record, fault error) error) error {
 	scanner := bufio.NewScanner(decoded(r))
 	scanner.Buffer(make([]byte, 64<<10), maxLine+len("\r\n"))
 	line := int64(1)
@@ -46,16 +66,10 @@ func (in Input) Read(ctx context.Context, r io.Reader, records chan<- connectors
 		if len(bytes.Trim(scanner.Bytes(), " \t\r")) == 0 {
 			continue
 		}
-		record, err := in.parse(scanner.Bytes())
-		if err != nil {
-			refused(line, err.Error())
-			continue
-		}
+		record, fault := in.parse(scanner.Bytes())
 		record.Offset = line
-		select {
-		case records <- record:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := each(record, fault); err != nil {
+			return err
 		}
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
@@ -87,7 +101,7 @@ func (in Input) parse(line []byte) (r connectors.Record, err error) {
 		r, err = recordjson.Parse(line)
 	case bytes.IndexByte(line, '\r') >= 0:
 		err = errors.New("a lone CR may be a line end or payload: end lines with LF or CRLF, or send the payload with --json")
-	case in.JSONValues && !json.Valid(line):
+	case in.JSONValues && !jsontext.Value(line).IsValid(anyJSON...):
 		err = errors.New("it is not one JSON value: put each payload on a line of its own")
 	case in.Separator != "":
 		var found bool
