@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/bridge/inbox"
 	"sluice/connectors"
@@ -191,9 +192,9 @@ func (c *loadCommand) load(ctx context.Context, mode inbox.Mode) (q web.Queue, e
 		return q, err
 	}
 	begun := cmp.Or(q.Loading, q.Last)
-	for q.Loading != nil && err == nil {
+	for began := time.Now(); q.Loading != nil && err == nil; {
 		line.draw(q.Loading.Seen, q.Loading.Expected, "loading")
-		_ = connectors.Sleep(ctx, pollEvery) // the call sees the interrupt
+		_ = connectors.Sleep(ctx, pollPause(began)) // the call sees the interrupt
 		q = web.Queue{}
 		err = c.get(ctx, path, nil, &q)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"time"
 
 	"sluice/bridge/replay"
 	"sluice/connectors"
@@ -157,9 +158,10 @@ func (f apiFlags) report(ctx context.Context, job web.Replay) error {
 func (f serverFlag) follow(ctx context.Context, job web.Replay) (web.Replay, error) {
 	var line statusLine
 	defer line.clear()
+	began := time.Now()
 	for job.State != replay.Paused && job.State != replay.Draft && !job.State.Ended() && (job.State != replay.Trial || job.StillWatching > 0) {
 		drawJob(&line, job)
-		_ = connectors.Sleep(ctx, pollEvery) // the call sees the interrupt
+		_ = connectors.Sleep(ctx, pollPause(began)) // the call sees the interrupt
 		err := persist(ctx, &line, func() error {
 			now, err := f.job(ctx, job.ID)
 			if err == nil {

@@ -16,6 +16,12 @@ import (
 
 const pollEvery = 200 * time.Millisecond
 
+// pollPause is the wait before the next look at work that began then. It is short at first,
+// since most work is.
+func pollPause(began time.Time) time.Duration {
+	return min(max(time.Since(began)/8, 5*time.Millisecond), pollEvery)
+}
+
 func isTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
 
 // show writes one line to standard output.
