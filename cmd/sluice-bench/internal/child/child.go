@@ -3,7 +3,6 @@ package child
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,12 +13,8 @@ import (
 	"time"
 )
 
-const (
-	// keptOutput bounds what is remembered of a process's output.
-	keptOutput = 1 << 20
-	// tick is the unit of the times in /proc.
-	tick = 10 * time.Millisecond
-)
+// keptOutput bounds what is remembered of a process's output.
+const keptOutput = 1 << 20
 
 // Process is a started program. Whoever starts one must Kill or Stop it.
 type Process struct {
@@ -95,19 +90,6 @@ func (p *Process) Stop(grace time.Duration) error {
 		return p.Err()
 	}
 	return nil
-}
-
-// CPU is the user and system time used so far.
-func (p *Process) CPU() (time.Duration, error) {
-	stat, err := p.proc("stat")
-	if err != nil {
-		return 0, err
-	}
-	// The program's name comes first, in brackets, and may hold spaces.
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	user, userErr := strconv.Atoi(fields[11])
-	system, systemErr := strconv.Atoi(fields[12])
-	return time.Duration(user+system) * tick, errors.Join(userErr, systemErr)
 }
 
 // PeakMiB is the most resident memory that the program has had. Unlike maxrss, it

@@ -3,11 +3,24 @@ package child
 import (
 	"fmt"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+
+// CPU is the user and system time used so far. The process's clock has it to the
+// nanosecond, where /proc rounds it to 10 ms.
+func (p *Process) CPU() (time.Duration, error) {
+	if err := p.Err(); err != nil {
+		return 0, err
+	}
+	const scheduled = 2 // as in clock_getcpuclockid
+	var used unix.Timespec
+	err := unix.ClockGettime(^int32(p.cmd.Process.Pid)<<3|scheduled, &used)
+	return time.Duration(used.Nano()), err
+}
 
 // Freeze sends SIGSTOP, or SIGCONT if frozen is false.
 func (p *Process) Freeze(frozen bool) error {

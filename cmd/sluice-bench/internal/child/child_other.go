@@ -5,9 +5,13 @@ package child
 import (
 	"errors"
 	"syscall"
+	"time"
 )
 
 func diesWithParent() *syscall.SysProcAttr { return nil }
+
+// CPU needs Linux.
+func (*Process) CPU() (time.Duration, error) { return 0, errors.ErrUnsupported }
 
 // Freeze needs Linux.
 func (*Process) Freeze(bool) error { return errors.ErrUnsupported }

@@ -2,6 +2,7 @@ package features
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"os/exec"
@@ -74,17 +76,19 @@ func get(path string) act {
 	return func(ctx context.Context, w *world) error { return w.request(ctx, http.MethodGet, path, "", nil) }
 }
 
-// until loads the last path again until the check passes.
+// until loads the last path again until the check passes. The pauses grow with the time
+// that has gone, or the loads would be much of the work that is measured.
 func until(check act) act {
 	return func(ctx context.Context, w *world) error {
-		var unmet error
-		err := rig.Await(ctx, 10*time.Millisecond, rig.Patience, func() (bool, error) {
-			if unmet = check(ctx, w); unmet == nil {
-				return true, nil
+		for began := time.Now(); ; {
+			unmet, gone := check(ctx, w), time.Since(began)
+			if unmet == nil || gone > rig.Patience {
+				return unmet
 			}
-			return false, get(w.at)(ctx, w)
-		})
-		return errors.Join(err, unmet)
+			if err := cmp.Or(rig.Sleep(ctx, max(gone/16, 10*time.Millisecond)), get(w.at)(ctx, w)); err != nil {
+				return errors.Join(err, unmet)
+			}
+		}
 	}
 }
 
@@ -131,6 +135,15 @@ func withFile(name string, use func(context.Context, *world, io.Reader) error) a
 		}
 		defer file.Close()
 		return use(ctx, w, file)
+	}
+}
+
+// browsing is a visitor who starts without a session.
+func browsing(do act) act {
+	return func(ctx context.Context, w *world) error {
+		w.client.Cookies, _ = cookiejar.New(nil) // it never fails
+		defer func() { w.client.Cookies = nil }()
+		return do(ctx, w)
 	}
 }
 

@@ -19,15 +19,16 @@ import (
 
 // Features is a pass over every feature, on a new server, for each way in and each scale.
 type Features struct {
-	Scales  []int    `default:"1,10" help:"Multiples of the input, which the report states."`
-	Through []string `default:"page,API,command" enum:"page,API,command" help:"The ways in."`
-	Profile string   `type:"path" placeholder:"FILE" help:"Keep a CPU profile of the server in the last pass."`
+	Scales   []int    `default:"1,10" help:"Multiples of the input, which the report states."`
+	Through  []string `default:"page,API,command" enum:"page,API,command" help:"The ways in."`
+	Profile  string   `type:"path" placeholder:"FILE" help:"Keep a CPU profile of the server in the last pass."`
+	Postgres string   `env:"SLUICE_TEST_POSTGRES" placeholder:"URL" help:"A PostgreSQL server on loopback. Without one, copy-db is left out."`
 }
 
-// Validate refuses what would not fit in the brokers' memory.
+// Validate refuses a file that would be too large to send.
 func (f *Features) Validate() error {
-	if len(f.Scales) == 0 || slices.Min(f.Scales) < 1 || slices.Max(f.Scales) > 40 {
-		return errors.New("--scales must be from 1 to 40")
+	if len(f.Scales) == 0 || slices.Min(f.Scales) < 1 || slices.Max(f.Scales) > 12 {
+		return errors.New("--scales must be from 1 to 12")
 	}
 	return nil
 }
@@ -37,11 +38,11 @@ type feature struct {
 	name               string
 	runs               int
 	page, api, command act
-	// right is not timed. It judges the last reply, or asks what has changed.
+	// right is not timed. It judges each reply, or asks what has changed.
 	right act
 }
 
-// A feature is repeated if it is quick, and changes nothing.
+// A feature is repeated if it is quick, and can be done again.
 const once, repeated = 1, 5
 
 // timing has the CPU time of the server and of the command together. It is zero for a way
@@ -101,10 +102,18 @@ func (f *Features) pass(ctx context.Context, w *world, way string) (timings []ti
 	if err := w.fill(ctx); err != nil {
 		return nil, err
 	}
+	if f.Postgres != "" {
+		db, err := rig.Postgres{URL: f.Postgres}.NewDatabase(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer db.Drop()
+		w.postgres = db
+	}
 	if err := errors.Join(w.serve(ctx, "SLUICE_CPU_PROFILE="+f.Profile), w.writeFiles()); err != nil {
 		return nil, err
 	}
-	for _, feat := range slices.Concat(w.catalogFeatures(), w.recordFeatures(), w.letterFeatures(), w.bridgeFeatures(), w.adminFeatures()) {
+	for _, feat := range slices.Concat(w.catalogFeatures(), w.recordFeatures(), w.letterFeatures(), w.bridgeFeatures(), w.alertFeatures(), w.adminFeatures(), w.databaseFeatures()) {
 		t, err := w.measure(ctx, feat, way)
 		if err != nil {
 			if failures = errors.Join(failures, fmt.Errorf("%s: %w", feat.name, err)); ctx.Err() != nil {
@@ -118,7 +127,7 @@ func (f *Features) pass(ctx context.Context, w *world, way string) (timings []ti
 	return timings, failures
 }
 
-// measure gives the median time and the mean CPU time. Where the way in is lacking, the API
+// measure gives the median times. Where the way in is lacking, the API
 // makes the change that later features count on.
 func (w *world) measure(ctx context.Context, f feature, way string) (t timing, err error) {
 	t.feature = f.name
@@ -129,17 +138,21 @@ func (w *world) measure(ctx context.Context, f feature, way string) (t timing, e
 		}
 		return t, err
 	}
-	before, err := w.cpu()
-	var took []time.Duration
-	for i := 0; i < f.runs && err == nil; i++ {
+	var walls, cpus []time.Duration
+	for range f.runs {
+		before, unknown := w.cpu()
 		began := time.Now()
-		err = do(ctx, w)
-		took = append(took, time.Since(began))
+		err := do(ctx, w)
+		wall := time.Since(began)
+		after, unread := w.cpu()
+		if err = errors.Join(err, unknown, unread); err == nil && f.right != nil {
+			err = f.right(ctx, w)
+		}
+		if err != nil {
+			return t, err
+		}
+		walls, cpus = append(walls, wall), append(cpus, after-before)
 	}
-	after, unread := w.cpu()
-	if err = errors.Join(err, unread); err == nil && f.right != nil {
-		err = f.right(ctx, w)
-	}
-	t.wall, t.cpu = table.Quantile(took, 0.5), (after-before)/time.Duration(f.runs)
-	return t, err
+	t.wall, t.cpu = table.Quantile(walls, 0.5), table.Quantile(cpus, 0.5)
+	return t, nil
 }

@@ -2,8 +2,11 @@ package features
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,10 +76,8 @@ func (w *world) bridgeFeatures() []feature {
 	}
 }
 
-func (w *world) adminFeatures() []feature {
-	const viewer, reader = `"grants": [{"role": "viewer"}]}`, `{"grants": [{"role": "reader"}]}`
-	withToken := func(next func(id string) act) act { return then(ask("/tokens"), withField("id", next)) }
-	note := post("/groups/1/note", `{"note": "audited"}`)
+func (w *world) alertFeatures() []feature {
+	const channel, settings = "/alert-channels/pager", "/settings/alerts"
 	return []feature{
 		listing("List alerts", "/alerts", has("lerts")),
 		{"Silence alerts", once, submit("/alerts/silences", "subject=bridge-3&for=1h"), post("/silences", `{"subject": "bridge-3", "for": "1h"}`), nil, then(ask("/silences"), has("bridge-3"))},
@@ -84,7 +85,40 @@ func (w *world) adminFeatures() []feature {
 			"Save a rule of alerts", once, submit("/settings/alerts/rules", "name=mine&when=blocked"), call(http.MethodPut, "/alert-rules/mine", `{"when": "blocked"}`), nil,
 			then(ask("/alert-rules"), has("mine")),
 		},
+		{
+			"Add an alert channel", once, submit(settings+"/channels", "name=pager&type=webhook&url="+w.hook.URL),
+			call(http.MethodPut, channel, fmt.Sprintf(`{"type": "webhook", "url": %q}`, w.hook.URL)), nil, audited("alert-channels/save"),
+		},
+		{"List alert channels", repeated, get(settings), ask("/alert-channels"), nil, has("pager")},
+		{"Test an alert channel", once, submit(settings+"/channels/pager/test", ""), post(channel+"/test", ""), nil, hookWasTested},
+		{"Delete an alert channel", once, submit(settings+"/channels/pager/delete", ""), remove(channel), nil, then(ask("/alert-channels"), lacks("pager"))},
+	}
+}
+
+func hookWasTested(_ context.Context, w *world) error {
+	if n := w.tested.Load(); n != 1 {
+		return fmt.Errorf("the channel got %d test messages", n)
+	}
+	return nil
+}
+
+// welcome follows the link in the reply, and sets the password.
+func welcome(password string) act {
+	link := regexp.MustCompile(`/welcome\?code=[\w-]+`)
+	return func(ctx context.Context, w *world) error {
+		return browsing(then(get(link.FindString(w.reply.String())), press("/welcome", "password="+password+"&again="+password)))(ctx, w)
+	}
+}
+
+func (w *world) adminFeatures() []feature {
+	const viewer, reader = `"grants": [{"role": "viewer"}]}`, `{"grants": [{"role": "reader"}]}`
+	password, signedIn := rand.Text(), then(has("/sign-out"), has("bridge-0"))
+	withToken := func(next func(id string) act) act { return then(ask("/tokens"), withField("id", next)) }
+	note := post("/groups/1/note", `{"note": "audited"}`)
+	return []feature{
 		{"Add a user", once, submit("/settings/users", "name=ada&role=viewer"), post("/users", `{"name": "ada", `+viewer), run("user", "add", "ada", "--role", "viewer"), has("/welcome")},
+		{"Accept an invitation", once, welcome(password), nil, nil, signedIn},
+		{"Sign in, to the first page", repeated, browsing(submit("/sign-in", "name=ada&password="+password)), nil, nil, signedIn},
 		{"List users", repeated, get("/settings/users"), ask("/users"), run("user", "list"), has("ada")},
 		{
 			"Change a user's role", once, submit("/settings/users/ada/grants", "role=reader"), post("/users/ada/grants", reader), run("user", "set-role", "ada", "--role", "reader"),
@@ -103,11 +137,33 @@ func (w *world) adminFeatures() []feature {
 		{"", once, nil, then(slices.Repeat([]act{note}, notes*w.scale)...), nil, has("audited")},
 		{"Search the audit log", repeated, get("/settings/audit?text=discard"), ask("/audit?text=discard"), nil, has("replays/draft")},
 		{"Export the audit log", once, get("/settings/audit/export"), ask("/audit/export"), nil, counts(notes*w.scale+1, "groups/note")},
-		{"Back up the database", once, nil, nil, run("backup", "backup.db"), has("backup.db")},
-		{"Restore a backup", once, nil, nil, run("restore", "backup.db", "--db", "restored.db"), has("restored.db")},
-		{"", once, nil, stop, nil, nil},
-		{"Start, to the first page", once, nil, nil, then(start, get("/")), has("bridge-0")},
 	}
+}
+
+func (w *world) databaseFeatures() []feature {
+	list := []feature{
+		{"Back up the database", repeated, nil, nil, run("backup", "new.db"), then(has("new.db"), keepAs("backup.db"))},
+		{"Restore a backup", repeated, nil, nil, run("restore", "backup.db", "--db", "new.db"), then(has("new.db"), keepAs("restored.db"))},
+		{"", once, nil, stop, nil, nil},
+	}
+	if w.postgres.URL != "" {
+		list = append(list, feature{"Copy the database to PostgreSQL", once, nil, nil, run("copy-db", "sluice.db", w.postgres.URL), copied})
+	}
+	return append(list, feature{"Start, to the first page", once, nil, nil, then(start, get("/")), has("bridge-0")})
+}
+
+// keepAs moves the new database out of the next run's way.
+func keepAs(name string) act {
+	return func(_ context.Context, w *world) error { return os.Rename(w.file("new.db"), w.file(name)) }
+}
+
+// copied counts the letters that were loaded from the topic, imported, and loaded from the queue.
+func copied(ctx context.Context, w *world) error {
+	found, err := rig.Query[struct{ N int }](ctx, w.postgres, "SELECT count(*) FROM letter_bodies")
+	if want := (2*letters + queued) * w.scale; err == nil && found[0].N != want {
+		return fmt.Errorf("PostgreSQL has %d dead letters, not %d", found[0].N, want)
+	}
+	return err
 }
 
 func start(ctx context.Context, w *world) error { return w.serve(ctx) }

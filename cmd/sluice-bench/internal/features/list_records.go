@@ -1,11 +1,17 @@
 package features
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"sluice/cmd/sluice-bench/internal/rig"
+	"sluice/connectors/sandbox"
 )
 
 const anyRecord = `<tr id="record-`
@@ -90,6 +96,7 @@ func (w *world) catalogFeatures() []feature {
 func (w *world) recordFeatures() []feature {
 	n, inStream, topic, spare := records*w.scale, streamRecords*w.scale, rig.Path(w.topic), rig.Path(w.spare)
 	const queue, anyValue = "/streams/sqs/aws/" + lookedQueue, "customer"
+	watched := "/streams/sns/aws/" + w.watched.Name()
 	slow := fmt.Sprintf(`{"range": {"from": %q}, "to": %q}`, w.topic.Address(), w.spare.Address())
 	return []feature{
 		listing("Newest records of the topic", topic+"/records", has(anyValue)),
@@ -127,5 +134,27 @@ func (w *world) recordFeatures() []feature {
 			"Look into a queue", once, submit(queue+"/records/receive", "limit=10"), post(queue+"/peek?limit=10", ""),
 			run("tail", "sqs://aws/"+lookedQueue, "--receive", "--limit", "10"), has(anyValue),
 		},
+		{
+			"Watch an SNS topic, to its first messages", once, publishing(then(submit(watched+"/records/receive", ""), until(has(anyRecord)), press("/cancel", ""))),
+			publishing(post(watched+"/watch?limit=50", "")), publishing(run("tail", "sns://aws/"+w.watched.Name(), "--receive", "--db", "sluice.db", "--limit", "50")), has(anyValue),
+		},
+	}
+}
+
+// publishing keeps messages coming to the watched topic for as long as do takes.
+func publishing(do act) act {
+	return func(ctx context.Context, w *world) error {
+		messages := slices.Repeat([]sandbox.Message{{Body: string(spec.Record(0).Value)}}, 5*w.scale)
+		doing, done := context.WithCancel(ctx)
+		var publisher errgroup.Group
+		publisher.Go(func() (err error) {
+			for err == nil && rig.Sleep(doing, 5*time.Millisecond) == nil {
+				err = w.watched.Publish(messages...)
+			}
+			return err
+		})
+		err := do(ctx, w)
+		done()
+		return errors.Join(err, publisher.Wait())
 	}
 }

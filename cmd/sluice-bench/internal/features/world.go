@@ -6,9 +6,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -56,6 +60,12 @@ type world struct {
 
 	// spare takes what is sent or replayed.
 	topic, stream, resharded, archive, spare rig.End
+	// watched is an SNS topic, and hook an alert channel that counts its test messages.
+	watched *sandbox.Topic
+	hook    *httptest.Server
+	tested  atomic.Int64
+	// postgres has no URL if there is no server.
+	postgres rig.Database
 
 	sluice  rig.Sluice
 	client  rig.Client
@@ -74,6 +84,14 @@ func (w *world) fill(ctx context.Context) (err error) {
 	if w.Brokers, err = rig.Start(rig.Options{FlushEvery: time.Second}); err != nil {
 		return err
 	}
+	if w.watched, err = w.AWS.CreateTopic("announcements", nil); err != nil {
+		return err
+	}
+	w.hook = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte(`"status":"test"`)) { // one that is cut short does not count
+			w.tested.Add(1)
+		}
+	}))
 	var failures []error
 	source := func(kind rig.Kind, lanes, n int) rig.End {
 		end, err := w.Source(ctx, rig.Route{From: kind}, lanes)
@@ -215,6 +233,9 @@ func (w *world) cpu() (time.Duration, error) {
 func (w *world) close() {
 	if w.sluice.Process != nil {
 		w.sluice.Kill()
+	}
+	if w.hook != nil {
+		w.hook.Close()
 	}
 	if w.Brokers != nil {
 		w.Close()

@@ -19,6 +19,8 @@ type Client struct {
 	Origin string
 	// Media, if set, is the type of the bodies that it sends.
 	Media string
+	// Cookies, if set, makes it a browser, which has them in place of the admin's token.
+	Cookies http.CookieJar
 }
 
 // Client waits until the process serves.
@@ -36,13 +38,15 @@ func (c Client) Do(ctx context.Context, method, path string, body io.Reader, rea
 	if err != nil {
 		return "", err
 	}
-	request.Header.Set("Authorization", "Bearer "+Token)
+	if c.Cookies == nil {
+		request.Header.Set("Authorization", "Bearer "+Token)
+	}
 	if c.Media != "" {
 		request.Header.Set("Content-Type", c.Media)
 	}
 	// On loopback, compressing a reply costs more than sending it.
 	request.Header.Set("Accept-Encoding", "identity")
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Jar: c.Cookies}).Do(request)
 	if err != nil {
 		return "", err
 	}
