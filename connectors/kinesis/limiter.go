@@ -29,6 +29,8 @@ const (
 type limiter struct {
 	tokens *rate.Limiter
 	guest  chan struct{}
+	// follower is held by the one live tail that may queue among the guests.
+	follower chan struct{}
 	// searched counts the bytes of searches.
 	searched *rate.Limiter
 
@@ -39,7 +41,10 @@ type limiter struct {
 }
 
 func newLimiter() *limiter {
-	return &limiter{tokens: rate.NewLimiter(readsPerSecond, 2), guest: make(chan struct{}, 1), searched: rate.NewLimiter(searchBytesPerSecond, searchPageBytes)}
+	return &limiter{
+		tokens: rate.NewLimiter(readsPerSecond, 2), guest: make(chan struct{}, 1), follower: make(chan struct{}, 1),
+		searched: rate.NewLimiter(searchBytesPerSecond, searchPageBytes),
+	}
 }
 
 // wait blocks until the caller may read.
@@ -70,6 +75,18 @@ func (l *limiter) wait(ctx context.Context, bridge bool) error {
 		if _, resumeAt = l.times(); !time.Now().Before(resumeAt) {
 			return nil
 		}
+	}
+}
+
+// follow is wait for a guest that is at the tip. All of those together count as one, so that
+// open tails do not slow a search.
+func (l *limiter) follow(ctx context.Context) error {
+	select {
+	case l.follower <- struct{}{}:
+		defer func() { <-l.follower }()
+		return l.wait(ctx, false)
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

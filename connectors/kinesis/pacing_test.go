@@ -2,6 +2,7 @@ package kinesis
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -28,6 +29,32 @@ func TestLimiterSharesAShard(t *testing.T) {
 		guests := reads[1] + reads[2] + reads[3] + reads[4]
 		if total := reads[0] + guests; total < 295 || total > 305 || reads[0] < 2*guests || min(reads[1], reads[2], reads[3], reads[4]) < 10 {
 			t.Errorf("reads in 100 s: %v", reads)
+		}
+	})
+}
+
+func TestLiveTailsCountAsOneGuest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter()
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Second)
+		defer cancel()
+		var (
+			tails   [10]int
+			readers sync.WaitGroup
+			search  int
+		)
+		for i := range tails {
+			readers.Go(func() {
+				for l.follow(ctx) == nil {
+					tails[i]++
+				}
+			})
+		}
+		for l.wait(ctx, false) == nil {
+			search++
+		}
+		if readers.Wait(); search < 140 || slices.Min(tails[:]) < 10 {
+			t.Errorf("in 100 s the search read %d times, and the tails %v", search, tails)
 		}
 	})
 }

@@ -17,6 +17,8 @@ const (
 	// A shard is polled each idlePoll after idlePages in a row found nothing.
 	idlePoll  = time.Second
 	idlePages = 3
+	// A search that goes on after tipPages in a row left nothing behind is a live tail.
+	tipPages = 2
 	// idleBytes is reserved for a page that is expected to be empty.
 	idleBytes = 1 << 10
 	// Until a page shows better, a record is taken to hold guessedRecordBytes, and a
@@ -34,7 +36,7 @@ type poller struct {
 	iterator *string
 
 	asked       time.Time
-	idle        int     // pages in a row
+	idle, atTip int     // pages in a row
 	recordBytes int     // held for each record of the last page
 	swell       float64 // held for each byte of the last reply
 	expected    int     // held by the next page, unless it is full
@@ -128,15 +130,24 @@ func (p *poller) await(ctx context.Context) error {
 		}
 		p.iterator = iterator
 	}
-	if p.searches() {
-		if err := p.limiter.afford(ctx); err != nil {
-			return err
-		}
-	}
-	if err := p.limiter.wait(ctx, p.run.spec.Bridge != ""); err != nil {
+	if err := p.queue(ctx); err != nil {
 		return err
 	}
 	return p.run.in.Ready(ctx)
+}
+
+// queue waits among the shard's other readers.
+func (p *poller) queue(ctx context.Context) error {
+	if !p.searches() {
+		return p.limiter.wait(ctx, p.run.spec.Bridge != "")
+	}
+	if err := p.limiter.afford(ctx); err != nil {
+		return err
+	}
+	if p.atTip >= tipPages {
+		return p.limiter.follow(ctx)
+	}
+	return p.limiter.wait(ctx, false)
 }
 
 // get reads a page, and returns the reply's length if that was stated. A reply
@@ -168,6 +179,9 @@ func (p *poller) learn(got *page, held, length, limit int) {
 	n := len(got.records)
 	if p.idle++; !got.idle() {
 		p.idle = 0
+	}
+	if p.atTip++; got.behind > 0 {
+		p.atTip = 0
 	}
 	// A page of records that were dropped still took memory to read.
 	if held = max(held, length); n > 0 {
