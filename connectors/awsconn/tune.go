@@ -33,6 +33,8 @@ func Tune(cfg aws.Config) aws.Config {
 	if client, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok {
 		t := client.GetTransport()
 		t.MaxIdleConns, t.MaxIdleConnsPerHost, t.MaxConnsPerHost = 0, connectionsPerHost, 0
+		// Catching up opens many connections, each with a file and two goroutines.
+		t.IdleConnTimeout = 15 * time.Second
 		t.WriteBufferSize = 16 << 10
 		t.DisableCompression = true // A compressed reply would hide its size.
 		// Kinesis speaks HTTP/2. By default each reply that waits for room would buffer
