@@ -19,8 +19,8 @@ import (
 
 const sendOrders = "/streams/kafka/east/orders/send"
 
-func (r *rig) newest(address string) []search.Hit {
-	return must(r.node.Search.Newest(r.t.Context(), must(connectors.ParseAddress(address)), 10))
+func (r *rig) newestOrders() []search.Hit {
+	return must(r.node.Search.Newest(r.t.Context(), must(connectors.ParseAddress("kafka://east/orders")), 10))
 }
 
 func (r *rig) sendFile(status int, lines, text string) reply {
@@ -37,7 +37,7 @@ func TestSendARecord(t *testing.T) {
 	r := newRig(t, rigOptions{})
 	r.shows(sendOrders, "It goes on through orders")
 	r.says(r.send(http.StatusOK, sendOrders, "value", "{\r\n\"total\":1}", "value_as", "plain", "key", "", "key_as", "plain", "headers", "a: 1\r\na: "+markup), "Sent 1 record")
-	if got := r.newest("kafka://east/orders")[0]; string(got.Value) != "{\n\"total\":1}" || got.Key != nil || len(got.Headers) != 2 || string(got.Headers[1].Value) != markup {
+	if got := r.newestOrders()[0]; string(got.Value) != "{\n\"total\":1}" || got.Key != nil || len(got.Headers) != 2 || string(got.Headers[1].Value) != markup {
 		t.Errorf("sent %v", got.Record)
 	}
 	const stream = "/streams/kinesis/prod/out/send"
@@ -53,12 +53,12 @@ func TestSendAFile(t *testing.T) {
 	r.says(r.sendFile(http.StatusBadRequest, "", "{}"), "what the lines are")
 	r.says(r.sendFile(http.StatusBadRequest, "payloads", "\r\n"), "no records")
 	r.expect(http.StatusRequestEntityTooLarge, http.MethodPost, v1+sendOrders+"?lines=payloads", strings.Repeat(`"`+strings.Repeat("x", 1<<20)+"\"\n", send.MaxFileBytes>>20))
-	if got := r.newest("kafka://east/orders"); len(got) > 0 {
+	if got := r.newestOrders(); len(got) > 0 {
 		t.Fatalf("a refused file sent %d records", len(got))
 	}
 
 	r.says(r.sendFile(http.StatusOK, "payloads", "\uFEFF{\"id\":9007199254740993}\r\n\r\n[2]"), "Sent 2 records")
-	if got := r.newest("kafka://east/orders"); len(got) != 2 || string(got[1].Value) != `{"id":9007199254740993}` {
+	if got := r.newestOrders(); len(got) != 2 || string(got[1].Value) != `{"id":9007199254740993}` {
 		t.Errorf("sent %v", got)
 	}
 	got := decode[send.Result](r.post(v1+"/streams/kinesis/prod/out/send?lines=records", `{"key":"a","value":"1"}`+"\n"+`{"key":"b","value":null}`))
@@ -73,7 +73,7 @@ func TestSendAFileThatIsNotHeldInMemory(t *testing.T) {
 	file := strings.Repeat(`{"a":"`+strings.Repeat("x", 120)+`","a":2}`+"\n", lines-1)
 	r.says(r.sendFile(http.StatusBadRequest, "payloads", file+"{"), "Nothing was sent: line 10000")
 	r.says(r.sendFile(http.StatusOK, "payloads", file+`"last"`), "Sent 10,000 records")
-	if got := r.newest("kafka://east/orders"); !slices.ContainsFunc(got, func(h search.Hit) bool { return string(h.Value) == `"last"` }) {
+	if got := r.newestOrders(); !slices.ContainsFunc(got, func(h search.Hit) bool { return string(h.Value) == `"last"` }) {
 		t.Error("the last line did not arrive")
 	}
 }
