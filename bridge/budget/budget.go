@@ -16,6 +16,9 @@ const (
 	// horizon is how much of the destination's time a share may read ahead. It
 	// bounds a clean stop, and the messages that a slow bridge keeps invisible.
 	horizon = 2 * time.Second
+	// maxForecast is how many times what it has finished a share may read ahead, before its
+	// pace has been watched for a whole horizon.
+	maxForecast = 4
 )
 
 // Pool is the bytes that all bridges may hold. Half is reserved for them in equal
@@ -58,10 +61,12 @@ type Share struct {
 	most int
 	// wide is set if the pace does not bound the window.
 	wide    bool
+	stalled bool
 	waiters []*waiter
-	// pace is the bytes finished lately, each fading over the horizon.
-	pace    float64
-	pacedAt time.Time
+	// pace is the bytes finished lately, each fading over the horizon. It began to build
+	// up at stirredAt.
+	pace               float64
+	pacedAt, stirredAt time.Time
 }
 
 type waiter struct {
@@ -150,6 +155,9 @@ func (s *Share) Finish(n int) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	now := time.Now()
+	if s.paceAt(now) < minWindow/maxForecast {
+		s.stirredAt = now
+	}
 	s.pace, s.pacedAt = s.paceAt(now)+float64(n), now
 	s.release(n)
 }
@@ -161,8 +169,17 @@ func (s *Share) Window() int {
 	return s.window()
 }
 
-// Rivals counts the shares of the pool that hold more than a read's reservation, and
-// is at least 1.
+// Stall says whether the share's records are kept from going.
+func (s *Share) Stall(stalled bool) {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.pool.busy -= s.busy()
+	s.stalled = stalled
+	s.pool.busy += s.busy()
+}
+
+// Rivals counts the shares of the pool that hold more than a read's reservation and are
+// not stalled, and is at least 1.
 func (s *Share) Rivals() int {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
@@ -170,8 +187,10 @@ func (s *Share) Rivals() int {
 }
 
 func (s *Share) paceAt(now time.Time) float64 {
-	return s.pace * math.Exp(-float64(now.Sub(s.pacedAt))/float64(horizon))
+	return s.pace * faded(now.Sub(s.pacedAt))
 }
+
+func faded(after time.Duration) float64 { return math.Exp(-float64(after) / float64(horizon)) }
 
 func (s *Share) window() int {
 	p := s.pool
@@ -179,7 +198,8 @@ func (s *Share) window() int {
 	if s.wide {
 		return p.reserved + free
 	}
-	pace := int(s.paceAt(time.Now()))
+	now := time.Now()
+	pace := int(s.paceAt(now) * min(1/(1-faded(now.Sub(s.stirredAt))), maxForecast))
 	return min(max(min(pace, cmp.Or(s.most, pace)), minWindow), p.reserved+free)
 }
 
@@ -187,14 +207,19 @@ func (s *Share) hasRoom() bool { return s.held < s.window() }
 
 func (s *Share) borrowed() int { return max(s.held-s.pool.reserved, 0) }
 
+// busy is 1 for a rival, and else 0.
+func (s *Share) busy() int {
+	if s.held > minWindow/4 && !s.stalled {
+		return 1
+	}
+	return 0
+}
+
 func (s *Share) add(n int) {
 	s.pool.borrowed -= s.borrowed()
-	if was, is := s.held > minWindow/4, s.held+n > minWindow/4; is && !was {
-		s.pool.busy++
-	} else if was && !is {
-		s.pool.busy--
-	}
+	s.pool.busy -= s.busy()
 	s.held += n
+	s.pool.busy += s.busy()
 	s.pool.borrowed += s.borrowed()
 }
 

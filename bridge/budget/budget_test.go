@@ -71,6 +71,24 @@ func TestTheWindowFollowsThePace(t *testing.T) {
 	})
 }
 
+func TestAFastDestinationHasItsWindowWithinAFewWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := budget.NewPool(28*mib, 1).Open()
+		for range 2 {
+			for range 6 {
+				half := s.Window() / 2
+				s.Hold(half)
+				time.Sleep(20 * time.Millisecond)
+				s.Finish(half)
+			}
+			if w := s.Window(); w != 28*mib {
+				t.Errorf("the window is %d bytes", w)
+			}
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
 func TestAReservationLargerThanThePoolGetsThroughAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := budget.NewPool(mib, 1).Open()
@@ -83,14 +101,19 @@ func TestAReservationLargerThanThePoolGetsThroughAlone(t *testing.T) {
 	})
 }
 
-func TestRivalsAreTheSharesThatHoldRecords(t *testing.T) {
+func TestRivalsAreTheSharesThatMoveRecords(t *testing.T) {
 	pool := budget.NewPool(64*mib, 3)
 	idle, a, b := pool.Open(), pool.Open(), pool.Open()
 	idle.Hold(1024)
 	a.Hold(mib)
 	b.Hold(mib)
 	busy := idle.Rivals()
-	if b.Close(); busy != 2 || idle.Rivals() != 1 {
-		t.Errorf("counted %d, then %d", busy, idle.Rivals())
+	b.Stall(true)
+	b.Hold(mib)
+	stalled := idle.Rivals()
+	b.Stall(false)
+	resumed := idle.Rivals()
+	if b.Close(); busy != 2 || stalled != 1 || resumed != 2 || idle.Rivals() != 1 {
+		t.Errorf("counted %d, %d, %d and %d", busy, stalled, resumed, idle.Rivals())
 	}
 }

@@ -23,6 +23,8 @@ var errSilent = errors.New("the destination is not answering")
 type health struct {
 	// gate is nil while the source may read, and is closed when it may again.
 	gate chan struct{}
+	// stalled is set while the destination fails or a halt lasts, when few calls are made.
+	stalled bool
 	// writing counts the goroutines that write, and heardAt is when the destination
 	// last answered or, after a quiet time, was first asked.
 	writing  int
@@ -55,7 +57,11 @@ type Work struct {
 }
 
 func (p *Pump) setGate() {
-	shut := p.sinkErr != nil || p.ledgerCalls > 0 || p.halt != nil || p.waiting || p.rulesCalls > 0 || p.backedUp()
+	if stalled := p.sinkErr != nil || p.halt != nil || p.waiting; stalled != p.stalled {
+		p.stalled = stalled
+		p.cfg.Share.Stall(stalled)
+	}
+	shut := p.stalled || p.ledgerCalls > 0 || p.rulesCalls > 0 || p.backedUp()
 	if shut && p.gate == nil {
 		p.gate = make(chan struct{})
 	} else if !shut && p.gate != nil {
