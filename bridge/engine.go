@@ -49,6 +49,8 @@ type Engine struct {
 	pool  *budget.Pool
 	fleet atomic.Pointer[fleet]
 	began time.Time
+	// reported is what the other nodes last said, by node.
+	reported atomic.Pointer[map[string]reports]
 
 	orders  cluster.Service[order, outcome]
 	rewinds cluster.Service[rewinding, struct{}]

@@ -38,6 +38,15 @@ type report struct {
 	UnmetMasks []string `json:",omitempty"`
 }
 
+func (r *report) openLanes() (names []string) {
+	for _, lane := range r.Lanes {
+		if !lane.Closed {
+			names = append(names, lane.Name)
+		}
+	}
+	return names
+}
+
 // reports are one node's, by bridge.
 type reports map[string][]report
 
@@ -62,6 +71,7 @@ func reportsOf(runners []*runner) reports {
 }
 
 func (e *Engine) hear(byNode map[string]reports) {
+	e.reported.Store(&byNode)
 	for _, r := range e.runners() {
 		for node, theirs := range byNode {
 			r.hear(node, theirs[r.Name])
@@ -159,12 +169,7 @@ func (r *runner) gather(view cluster.View, now time.Time) (all []report, slots [
 			slot.Node, slot.Held = view.Holder(slot.Lease)
 			last.report = l.hearsay(slot, view, now)
 		}
-		slot.State, slot.Rate = last.State, last.Rate
-		for _, lane := range last.Lanes {
-			if !lane.Closed {
-				slot.Lanes = append(slot.Lanes, lane.Name)
-			}
-		}
+		slot.State, slot.Rate, slot.Lanes = last.State, last.Rate, last.openLanes()
 		all, slots = append(all, last.report), append(slots, slot)
 	}
 	return all, slots

@@ -35,6 +35,8 @@ var (
 	ErrReplaced = errors.New("the source was replaced")
 	// ErrMissing matches a service's answer that a topic, stream or queue does not exist.
 	ErrMissing = errors.New("it does not exist")
+	// ErrDenied matches an answer of AWS that it knows the caller, whose policy does not allow the call.
+	ErrDenied = errors.New("access is denied")
 	// ErrUnwritten matches, beside ErrMissing, the lack of what a first write makes by itself.
 	ErrUnwritten = errors.New("nothing has been written to it")
 	// ErrReadOnly matches the refusal of a change by a read-only connection.

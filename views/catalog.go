@@ -107,32 +107,62 @@ func (l CatalogList) readAt() (oldest time.Time) {
 	return oldest
 }
 
-// systemTrouble is why some of a system's rows or figures are missing or old.
+// systemTrouble is why some of a connection's rows or figures are missing or old.
 type systemTrouble struct {
-	look   look
-	reason string
-	// since is the time of the rows that are still shown, if any are.
+	look    look
+	reasons []string
+	// since is the time of the oldest rows that are still shown, if any are.
 	since time.Time
 }
 
 // troubles tells of failed systems, and of those of the parts that are withheld.
 func (l CatalogList) troubles(parts ...connectors.Part) (all []systemTrouble) {
+	failed := map[string][]catalog.System{}
+	var withheld []systemTrouble
 	for _, s := range l.shown() {
-		where := s.Kind.Traits().Title + " on " + s.Connection
-		if s.Unused {
-			continue
-		}
-		if s.Problem != nil {
-			all = append(all, systemTrouble{look{bad, "alert", where + " cannot be listed"}, s.Problem.Error(), s.At})
-			continue
-		}
-		for _, part := range parts {
-			if err := s.Withheld[part]; err != nil {
-				all = append(all, systemTrouble{look: look{warn, "alert", where + " is missing its " + string(part)}, reason: err.Error()})
+		switch {
+		case s.Unused:
+		case s.Problem != nil:
+			failed[s.Connection] = append(failed[s.Connection], s)
+		default:
+			for _, part := range parts {
+				if err := s.Withheld[part]; err != nil {
+					title := s.Kind.Traits().Title + " on " + s.Connection + " is missing its " + string(part)
+					withheld = append(withheld, systemTrouble{look: look{warn, "alert", title}, reasons: []string{err.Error()}})
+				}
 			}
 		}
 	}
+	for _, name := range l.connections() {
+		if systems := failed[name]; len(systems) > 0 {
+			all = append(all, listingTrouble(systems))
+		}
+	}
+	all = append(all, withheld...)
+	slices.SortStableFunc(all, func(a, b systemTrouble) int { return a.look.compare(b.look) })
 	return all
+}
+
+// listingTrouble tells of one connection's failed systems together.
+func listingTrouble(systems []catalog.System) systemTrouble {
+	t := systemTrouble{look: look{tone: idle, icon: "lock"}}
+	var titles []string
+	for _, s := range systems {
+		titles, t.reasons = append(titles, s.Kind.Traits().Title), append(t.reasons, connectors.Plainly(s.Problem))
+		if !s.Unlisted() {
+			t.look.tone, t.look.icon = bad, "alert"
+		}
+		if !s.At.IsZero() && (t.since.IsZero() || s.At.Before(t.since)) {
+			t.since = s.At
+		}
+	}
+	t.look.word, t.reasons = some(titles)+" on "+systems[0].Connection+" cannot be listed", slices.Compact(t.reasons)
+	return t
+}
+
+// unread is true if none of the systems answers.
+func (l CatalogList) unread() bool {
+	return !slices.ContainsFunc(l.shown(), func(s catalog.System) bool { return s.Problem == nil })
 }
 
 // unused is the systems that the connections seem not to be meant for.

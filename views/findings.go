@@ -91,7 +91,7 @@ func (f finding) withLoss(v verdict.Verdict, soon concern) finding {
 
 func findingsOf(b *bridge.Status) (found []finding) {
 	add := func(c concern, title, detail string, since time.Time) {
-		found = append(found, finding{concern: c, subject: b.Name, title: title, detail: detail, url: BridgeURL(b.Name), since: since, weight: 1})
+		found = append(found, finding{concern: c, subject: b.Name, title: title, detail: capital(detail), url: BridgeURL(b.Name), since: since, weight: 1})
 	}
 	v := b.Verdict
 	switch explained := strings.TrimSpace(v.Reason + " " + b.Bottleneck.Detail); {
@@ -183,12 +183,12 @@ func (d OverviewData) findings() []finding {
 	for _, def := range d.Troubled {
 		found = append(found, finding{
 			concern: notInEffect, subject: def.Name, title: "is a " + string(def.Kind) + " that is not wholly in effect",
-			detail: def.Trouble, url: "/settings/" + string(def.Kind) + "s", weight: 1,
+			detail: capital(def.Trouble), url: "/settings/" + string(def.Kind) + "s", weight: 1,
 		})
 	}
 	for _, c := range d.Connections {
 		if c.Problem != "" {
-			found = append(found, finding{concern: connectionFails, subject: c.Name, title: "is a connection that is failing", detail: c.Problem, url: ConnectionsURL, weight: 1})
+			found = append(found, finding{concern: connectionFails, subject: c.Name, title: "is a connection that is failing", detail: capital(c.Problem), url: ConnectionsURL, weight: 1})
 		}
 	}
 	for _, m := range d.Mismatches {

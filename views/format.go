@@ -91,7 +91,11 @@ func lagAge(l bridge.Lag) string {
 	return span(l.Age)
 }
 
+// capital starts a sentence, unless its first word is an address.
 func capital(s string) string {
+	if first, _, _ := strings.Cut(s, " "); strings.Contains(first, "://") {
+		return s
+	}
 	_, n := utf8.DecodeRuneInString(s)
 	return strings.ToUpper(s[:n]) + s[n:]
 }
@@ -128,7 +132,10 @@ func minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") 
 func some(names []string) string {
 	const named = 4
 	if len(names) > named {
-		return strings.Join(names[:named], ", ") + " and " + exact(len(names)-named) + " more"
+		names = append(names[:named:named], exact(len(names)-named)+" more")
 	}
-	return strings.Join(names, ", ")
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
 }

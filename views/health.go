@@ -136,13 +136,19 @@ func (f Fleet) total() bridge.Status {
 	return sum
 }
 
+// unmatched is the state of a folded family that has no member.
+const unmatched bridge.State = "no match"
+
 // folded has, after the bridges that stand alone, one for each family, which is its own Family.
 func (f Fleet) folded(families []config.Family) Fleet {
 	rows := f.where(func(b *bridge.Status) bool {
 		return !slices.ContainsFunc(families, func(family config.Family) bool { return family.Name == b.Family })
 	})
 	for _, family := range families {
-		row := f.members(family.Name).total()
+		row := bridge.Status{State: unmatched}
+		if members := f.members(family.Name); len(members) > 0 {
+			row = members.total()
+		}
 		row.Bridge, row.Family = family.Bridge, family.Name
 		rows = append(rows, row)
 	}

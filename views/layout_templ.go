@@ -313,7 +313,7 @@ func shell(p *Page) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "</main></div><p id=\"stale\" class=\"toast\" role=\"alert\" hidden>Connection lost. This data is <span aria-live=\"off\"></span> old. Reconnecting…</p><p id=\"copied\" class=\"toast\" role=\"status\"></p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "</main></div><p id=\"stale\" class=\"toast\" role=\"alert\" hidden><span id=\"stale-cause\"></span> This data is <span id=\"stale-age\" aria-live=\"off\"></span> old. Reconnecting…</p><p id=\"copied\" class=\"toast\" role=\"status\"></p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

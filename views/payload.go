@@ -2,8 +2,8 @@ package views
 
 import (
 	"bytes"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -48,6 +48,8 @@ type payload struct {
 	view  string
 	views []string
 	spans []textSpan
+	// narrow stands in for the spans of a hex dump where they do not fit.
+	narrow string
 	// shown is how many of the value's bytes the spans stand for.
 	shown int
 }
@@ -76,9 +78,25 @@ func newPayload(value []byte, view string) payload {
 		p.spans, p.shown = []textSpan{{text: strings.Map(visible, string(head))}}, len(head)
 	case viewHex:
 		p.shown = min(len(value), hexBytes)
-		p.spans = []textSpan{{text: hex.Dump(value[:p.shown])}}
+		p.spans, p.narrow = []textSpan{{text: hexDump(value[:p.shown], 16)}}, hexDump(value[:p.shown], 8)
 	}
 	return p
+}
+
+// hexDump gives each line its offset, its bytes, and those as ASCII.
+func hexDump(value []byte, perLine int) string {
+	var dump strings.Builder
+	for at := 0; at < len(value); at += perLine {
+		line := value[at:min(at+perLine, len(value))]
+		text := slices.Clone(line)
+		for i, b := range text {
+			if b < ' ' || b > '~' {
+				text[i] = '.'
+			}
+		}
+		fmt.Fprintf(&dump, "%04x  %-*s  |%s|\n", at, 3*perLine-1, fmt.Sprintf("% x", line), text)
+	}
+	return dump.String()
 }
 
 // visible swaps the control characters that HTML would drop for their pictures.

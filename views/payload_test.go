@@ -65,3 +65,10 @@ func TestEveryViewIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestHexDump(t *testing.T) {
+	want := "0000  00 7f 80 ff 20 7e 3c 0a  |.... ~<.|\n0008  61 62                    |ab|\n"
+	if got := hexDump([]byte("\x00\x7f\x80\xff ~<\nab"), 8); got != want {
+		t.Errorf("got\n%s", got)
+	}
+}

@@ -97,6 +97,9 @@ func TestBrowserShowsMarkupAsTextAndFitsAPhone(t *testing.T) {
 			[...document.querySelectorAll("#nav a")].every((a) => a.getBoundingClientRect().right <= innerWidth)`) {
 			t.Errorf("%s is too wide, hides a section, or holds a record's markup", path)
 		}
+		if !b.holds(`[...document.querySelectorAll(".payload")].every((p) => p.innerText && p.scrollWidth <= p.clientWidth)`) {
+			t.Errorf("%s has a payload that is empty, or scrolls sideways", path)
+		}
 	}
 }
 
@@ -120,6 +123,15 @@ func TestBrowserStreamRestsWhileHiddenAndShowsItsLoss(t *testing.T) {
 	r.down.Store(false)
 	b.untilText("1 dead letter needs a look")
 	b.until(`document.querySelector("#stale").hidden`)
+}
+
+func TestBrowserSaysWhyItsStreamIsRefused(t *testing.T) {
+	r := newRig(t, rigOptions{})
+	b := r.open("/", func(m chromedp.ConsoleMessage) bool {
+		return m.Source == "network" && strings.Contains(m.URL, "/live/")
+	})
+	must(0, r.store.Close())
+	b.until(`/database is closed\. This data is \d+ s old/.test(document.querySelector("#stale:not([hidden])")?.innerText)`)
 }
 
 func TestBrowserWithoutScripts(t *testing.T) {

@@ -111,7 +111,7 @@ func TestStreamsAreFilteredSortedAndPaged(t *testing.T) {
 	r.awaitText("/streams?system=sqs", "fresh")
 	r.aws.Down()
 	r.post(v1+"/streams/refresh", `{"connection":"prod"}`)
-	r.shows("/streams", "SQS on prod cannot be listed", "old figures", "orders")
+	r.shows("/streams", "Kinesis, SQS and SNS on prod cannot be listed", "old figures", "orders")
 	r.shows("/streams/sqs/prod/work", "cannot be shown", "These figures are old", "Waiting5")
 }
 
@@ -220,6 +220,26 @@ func TestAServiceThatNothingUsesIsNoError(t *testing.T) {
 	notes := decode[web.QueueList](r.get(v1 + "/queues")).Discovery.Notes
 	if len(notes) == 0 || slices.ContainsFunc(notes, func(n inbox.Note) bool { return !n.Quiet }) {
 		t.Errorf("%+v", notes)
+	}
+}
+
+func TestAConnectionFailsOnlyIfMoreThanListingIsRefused(t *testing.T) {
+	for name, c := range map[string]struct{ code, settings, want string }{
+		"listing":     {"AccessDenied", "", "Cannot list"},
+		"credentials": {"InvalidClientTokenId", "", "Failing"},
+		"role":        {"AccessDenied", ", role_arn: 'arn:aws:iam::000000000000:role/bridges'", "Failing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := nodetest.New(t)
+			w.AWS.Intercept(func(sandbox.Call) sandbox.Verdict { return sandbox.Verdict{Error: c.code} })
+			r := serve(t, w, strings.Replace(nodetest.Connections, "emulator: true", "access_key_id: test, secret_access_key: test"+c.settings, 1), rigOptions{})
+			must(0, r.node.Catalog.Refresh(t.Context(), catalog.Scope{}))
+			r.shows("/settings/connections", c.want)
+			if got := strings.Contains(r.get("/").text(), "is a connection that is failing"); got != (c.want == "Failing") {
+				t.Errorf("the Overview calls it failing: %v", got)
+			}
+		})
 	}
 }
 

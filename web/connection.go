@@ -32,18 +32,25 @@ func (s *server) connectionRow(d setup.Definition) views.ConnectionRow {
 	row.ReadOnly = s.Config().Connections[d.Name].ReadOnly
 	row.Bridges = len(only(s.Setup.Users(d.Name), func(user setup.Ref) bool { return user.Kind == setup.Bridge }))
 	var problem error
+	var unlisted bool
 	for _, system := range s.Catalog.Systems(catalog.Scope{Connection: d.Name}) {
 		row.Streams += system.Streams
 		switch {
 		case system.Unused:
+		case system.Unlisted():
+			unlisted = true
 		case system.Problem != nil:
 			problem = cmp.Or(problem, system.Problem)
 		case system.At.After(row.Answered):
 			row.Answered = system.At
 		}
 	}
-	if row.Answered.IsZero() && problem != nil {
+	switch {
+	case !row.Answered.IsZero():
+	case problem != nil:
 		row.Problem = connectors.Plainly(problem)
+	default:
+		row.Unlisted = unlisted
 	}
 	return row
 }

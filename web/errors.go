@@ -143,10 +143,10 @@ var problemTitles = map[Code]string{
 	CodeInternal:     "That did not work",
 }
 
-// fail answers with the API's error form, or with a page.
+// fail answers with a page, or with the API's error form where a program reads it.
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	e := s.classify(r, err)
-	if visitOf(r).failure = e; isAPI(r) {
+	if visitOf(r).failure = e; isAPI(r) || isStream(r) {
 		writeJSON(w, e.Status, ErrorReply{e})
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/bridge"
 	"sluice/bridge/access"
 	"sluice/connectors/sandbox"
 	"sluice/nodetest"
@@ -118,6 +119,29 @@ func TestNodesShowWhoHoldsWhatAndAreCountedOnce(t *testing.T) {
 	}
 	if n := strings.Count(all, "sluice_bridge_info{"); n != 1 {
 		t.Errorf("%d nodes give the bridge's metrics", n)
+	}
+}
+
+func TestNodesShowABridgeThatOnlyAnotherHas(t *testing.T) {
+	t.Parallel()
+	db := storetest.Postgres(t)
+	w := nodetest.New(t, kfake.SeedTopics(2, "orders", "copies"))
+	w.DB = db
+	r := serve(t, w, nodetest.Connections, rigOptions{})
+	serve(t, w, nodetest.Connections+"bridges: {theirs: {from: kafka://east/orders, to: kafka://east/copies}}", rigOptions{})
+	eventually(t, "both slots to run", func() bool {
+		var running int
+		for _, n := range decode[web.NodeList](r.get(v1 + "/nodes")).Nodes {
+			for _, s := range n.Holds.Slots {
+				if !n.Self && s.Bridge == "theirs" && s.State == bridge.Running && len(s.Lanes) == 1 {
+					running++
+				}
+			}
+		}
+		return running == 2
+	})
+	if got := r.awaitText("/nodes", "slot 2 of 2"); strings.Contains(got.body, "/bridges/theirs") {
+		t.Error("the page links to a bridge that its node does not have")
 	}
 }
 

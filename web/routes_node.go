@@ -66,7 +66,7 @@ type Mismatch struct {
 
 func newWorkload(w node.Workload) Workload {
 	return Workload{
-		convert(w.Slots, func(s node.Slot) Slot { return Slot{s.Bridge.Name, s.Number, s.State, orEmpty(s.Lanes), s.Rate} }),
+		convert(w.Slots, func(s node.Slot) Slot { return Slot{s.Bridge, s.Number, s.State, orEmpty(s.Lanes), s.Rate} }),
 		convert(w.Replays, func(j replay.Job) int64 { return j.ID }), orEmpty(w.Duties),
 	}
 }

@@ -7,6 +7,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -143,6 +144,12 @@ type System struct {
 	// Streams counts them. Metered is set if CloudWatch is asked too.
 	Streams int
 	Metered bool
+}
+
+// Unlisted is true if the Problem is only that its policy allows no listing, which bridges
+// do without. A lake cannot.
+func (s System) Unlisted() bool {
+	return s.Kind != connectors.Lake && errors.Is(s.Problem, connectors.ErrDenied)
 }
 
 // Scope chooses systems. Its zero value is all of them.

@@ -10,6 +10,7 @@ import (
 	"sluice/bridge/inbox"
 	"sluice/bridge/monitor"
 	"sluice/bridge/replay"
+	"sluice/connectors"
 	"sluice/store"
 )
 
@@ -42,10 +43,9 @@ type Workload struct {
 
 // Slot is a part of a bridge's lanes.
 type Slot struct {
-	bridge.SlotStatus
-	Bridge *bridge.Status
-	// Number is from 1.
-	Number int
+	bridge.NamedSlot
+	// From is the bridge's source. It is zero if only other nodes have the bridge.
+	From connectors.Address
 }
 
 // Size counts the pieces of work.
@@ -84,13 +84,16 @@ func (n *Node) Roster(ctx context.Context) (Roster, error) {
 			duty(h.Name, "Reading "+queue)
 		}
 	}
-	fleet := n.Engine.Bridges()
-	for i := range fleet {
-		for number, s := range fleet[i].Slots {
-			if w := holder(s.Lease); w != &r.Unheld || fleet[i].State != bridge.Paused {
-				w.Slots = append(w.Slots, Slot{s, &fleet[i], number + 1})
+	for _, b := range n.Engine.Bridges() {
+		for i, s := range b.Slots {
+			if w := holder(s.Lease); w != &r.Unheld || b.State != bridge.Paused {
+				w.Slots = append(w.Slots, Slot{bridge.NamedSlot{SlotStatus: s, Bridge: b.Name, Number: i + 1, Of: len(b.Slots)}, b.From})
 			}
 		}
+	}
+	for _, s := range n.Engine.ForeignSlots() {
+		w := holder(s.Lease)
+		w.Slots = append(w.Slots, Slot{NamedSlot: s})
 	}
 	jobs, err := n.Replays.Unfinished(ctx)
 	for _, j := range jobs {

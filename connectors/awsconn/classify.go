@@ -14,6 +14,7 @@ import (
 
 	"sluice/connectors"
 	"sluice/dialer"
+	"sluice/errkind"
 )
 
 // failure puts a person's words in place of the SDK's, and keeps its error for
@@ -104,7 +105,7 @@ func classifyAnswer(err error, permission string) error {
 	case aboutKMS(code):
 		return connectors.Blocked(say("the KMS key cannot be used: check that it is enabled, and allows kms:GenerateDataKey and kms:Decrypt"))
 	case Denied(err):
-		return connectors.Blocked(say("access is denied: allow the IAM action " + permission))
+		return connectors.Blocked(errkind.Errorf(connectors.ErrDenied, "%w", say("access is denied: allow the IAM action "+permission)))
 	case Missing(err):
 		return connectors.Blocked(say("it does not exist in this account and region: check the name, or create it"))
 	}

@@ -9,6 +9,7 @@ let source;
 let ended = false;
 let opened = 0;
 let received = loaded;
+let refusal;
 
 // A refresh leaves alone whatever text is selected.
 htmx.registerExtension("keep-selection", {
@@ -28,6 +29,7 @@ function morph(id, text) {
 async function show(event) {
   const frame = JSON.parse(event.data);
   received = Date.now();
+  refusal = undefined;
   ended = frame.last;
   if (ended) disconnect();
   document.title = frame.title;
@@ -42,11 +44,18 @@ function disconnect() {
 }
 
 // An EventSource does not say why it was refused. If the session has ended, a reload leads to sign-in.
+async function askWhy() {
+  const answer = await fetch(url);
+  if (answer.status === 401) location.reload();
+  if (answer.ok) return answer.body.cancel();
+  const { message } = (await answer.json()).error;
+  return message.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+}
+
 async function lose() {
   const refused = source.readyState === EventSource.CLOSED;
   disconnect();
-  const answer = refused && (await fetch(url, { method: "HEAD" }).catch(() => undefined));
-  if (answer?.status === 401) location.reload();
+  refusal = refused ? await askWhy().catch(() => undefined) : undefined;
 }
 
 function connect() {
@@ -67,7 +76,9 @@ function showAge() {
   const age = Date.now() - received;
   const notice = document.getElementById("stale");
   notice.hidden = age <= staleAfter;
-  notice.firstElementChild.textContent = span(age);
+  const [cause, words] = [document.getElementById("stale-cause"), refusal ?? "Sluice does not answer."];
+  if (cause.textContent !== words) cause.textContent = words; // Or a screen reader says it again.
+  document.getElementById("stale-age").textContent = span(age);
   document.body.classList.toggle("is-stale", !notice.hidden);
 }
 
