@@ -156,7 +156,7 @@ func (f Fleet) findings() (found []finding) {
 	}
 	for k, at := range places {
 		if each := &found[at]; each.weight > 1 {
-			each.detail = each.subject + " " + each.title + ": " + each.detail
+			each.detail = each.subject + " " + each.title + ". " + each.detail
 			each.subject, each.title, each.url = k.family, "· "+plural(each.weight, "", concerns[k.concern].many), FamilyURL(k.family)
 		}
 	}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,4 +32,19 @@ func TestPrintableHidesNoByte(t *testing.T) {
 			t.Fatalf("%q is shown as %s", b, shown)
 		}
 	})
+}
+
+func TestSentences(t *testing.T) {
+	for got, want := range map[string]string{
+		some(nil):                            "",
+		some(strings.Fields("a")):            "a",
+		some(strings.Fields("a b c")):        "a, b and c",
+		some(strings.Fields("a b c d e f")):  "a, b, c, d and 2 more",
+		capital("read kafka://east/orders"):  "Read kafka://east/orders",
+		capital("kafka://east/orders is on"): "kafka://east/orders is on",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

@@ -147,7 +147,7 @@ func TestAFamilyFoldsIntoOneRowAndOneFindingOfEachKind(t *testing.T) {
 	if rows, findings := strings.Count(page, `<tr id="bridge-`), strings.Count(page, `<li id="finding-`); rows != 2 || findings != 1 {
 		t.Errorf("%d rows and %d findings", rows, findings)
 	}
-	for _, text := range []string{`href="/families/orders"`, "12 bridges are not delivering", "orders--48 is blocked: access is denied", "600/s", "48\u00a0keeping up"} {
+	for _, text := range []string{`href="/families/orders"`, "12 bridges are not delivering", "orders--48 is blocked. Access is denied", "600/s", "48\u00a0keeping up"} {
 		if !strings.Contains(page, text) {
 			t.Errorf("the page lacks %q", text)
 		}

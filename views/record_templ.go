@@ -118,7 +118,7 @@ func recordPage(d RecordData) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if d.Hit == nil && traits.Log {
-			templ_7745c5c3_Err = headline(look{idle, "clock", "This record has expired"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = headline(look{idle, "clock", "This record has expired, or never existed"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -99,7 +99,7 @@ func streamPage(d StreamData) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = withheld("Its settings and "+cmp.Or(when(a.Kind.Traits().Log, a.Kind.Traits().Lane+"s"), "counts"), d.Problem).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = withheld("Its settings"+when(a.Kind.Traits().Log, " and "+a.Kind.Traits().Lane+"s"), d.Problem).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

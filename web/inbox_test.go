@@ -127,7 +127,7 @@ func TestImportNamesItsBadLine(t *testing.T) {
 	file := r.get("/dead-letters/export").body
 	t.Run("elsewhere", func(t *testing.T) {
 		r := newRig(t, rigOptions{})
-		r.says(r.upload(http.StatusBadRequest, file+"{oops\n"+file), "line 3")
+		r.says(r.upload(http.StatusBadRequest, file+"{oops\n"+file), "Line 3")
 		r.says(r.expect(http.StatusBadRequest, http.MethodPost, v1+"/dead-letters/import", "{oops\n"+file), "line 1")
 		r.shows("/dead-letters", "Nothing has been set aside")
 		r.says(r.upload(http.StatusOK, file), "Imported 2 dead letters")

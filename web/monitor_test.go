@@ -147,7 +147,7 @@ func TestChannelsAndRulesAreSetInTheDashboard(t *testing.T) {
 	h.next(alert.StatusTest, "")
 
 	r.says(r.send(http.StatusBadRequest, alertSettings+"/rules", "name", "soon", "when", "expiry", "threshold", "later"), "not a duration")
-	r.says(r.send(http.StatusOK, alertSettings+"/rules", "name", "soon", "when", "expiry", "threshold", "2d", "match", "a, b-*", "channels", "hook"), "within 2 d", "Only a, b-*.")
+	r.says(r.send(http.StatusOK, alertSettings+"/rules", "name", "soon", "when", "expiry", "threshold", "2d", "match", "a, b-*", "channels", "hook"), "within 2 d", "Only a and b-*.")
 	if page := r.get(alertSettings + "?rule=soon"); !strings.Contains(page.body, `value="a b-*"`) {
 		t.Error("the form is not filled in")
 	}
