@@ -65,6 +65,24 @@ func TestListsEverySystem(t *testing.T) {
 	}
 }
 
+func TestATopicThatWasJustFilledHasItsSize(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kfake.SeedTopics(1, "orders", "quiet"))
+	client := r.client()
+	r.produce(client, "quiet", 0, 0)
+	r.start(nodetest.Connections)
+	quiet, last := *r.stream("kafka://east/quiet").Bytes, *r.stream("kafka://east/orders").Bytes
+	for _, records := range []int{1, 5} {
+		r.produce(client, "orders", 0, make([]time.Duration, records)...)
+		r.refresh()
+		size := *r.stream("kafka://east/orders").Bytes
+		if size <= last || !is(r.stream("kafka://east/quiet").Bytes, quiet) {
+			t.Errorf("%d more records took it from %d to %d bytes, beside %+v", records, last, size, r.stream("kafka://east/quiet"))
+		}
+		last = size
+	}
+}
+
 func TestDeadConnectionSpoilsOnlyItsOwnRows(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kfake.SeedTopics(1, "orders"))

@@ -81,6 +81,7 @@ func (c *Connector) Catalog(ctx context.Context) (connectors.Listing, error) {
 	if time.Since(s.slowAt) > 12*listing.Pace.Watched || slices.ContainsFunc(topics, unknown) {
 		s.slow, s.slowAt = c.slowFacts(ctx, topics, retentionSettings), time.Now()
 	}
+	c.resize(ctx, topics, &s.slow)
 	listing.Withheld.Note(connectors.PartSizes, s.slow.sizesErr)
 	for _, t := range topics {
 		listing.Streams = append(listing.Streams, t.info(s.slow.topics[t.name]))
@@ -111,22 +112,32 @@ func (c *Connector) measure(ctx context.Context, partitions []*partition) {
 	c.census.oldest = known
 }
 
+// records counts the offsets that are kept, in the partitions that answered.
+func (t *layout) records() (n int64) {
+	for _, p := range t.partitions {
+		if p.offsets != nil {
+			n += p.offsets.End - p.offsets.Start
+		}
+	}
+	return n
+}
+
 func (t *layout) info(facts topicFacts) connectors.StreamInfo {
 	info := connectors.StreamInfo{Name: t.name, Internal: t.internal, Lanes: len(t.partitions), Problem: t.err}
 	info.Retention, info.Forever = facts.retention()
-	var records, written, bytes int64
+	var written, bytes int64
 	for _, p := range t.partitions {
 		if bytes += facts.sizes[p.number]; p.offsets == nil {
 			info.Problem = cmp.Or(info.Problem, p.problem())
 			continue
 		}
-		records, written = records+p.offsets.End-p.offsets.Start, written+p.offsets.End
+		written += p.offsets.End
 		if !p.oldest.IsZero() && (info.Oldest.IsZero() || p.oldest.Before(info.Oldest)) {
 			info.Oldest = p.oldest
 		}
 	}
 	if info.Problem == nil {
-		info.Records, info.Written = &records, &written
+		info.Records, info.Written = new(t.records()), &written
 	}
 	if facts.sizes != nil {
 		info.Bytes = &bytes

@@ -36,8 +36,9 @@ type topicFacts struct {
 	settings []connectors.Setting
 	// err says why there are no settings.
 	err error
-	// sizes are those of each partition's largest replica.
-	sizes map[int32]int64
+	// sizes are those of each partition's largest replica, from when the topic held records.
+	sizes   map[int32]int64
+	records int64
 }
 
 // slowFacts has an entry for each of the topics, with the named settings or else all.
@@ -46,8 +47,20 @@ func (c *Connector) slowFacts(ctx context.Context, topics []*layout, settings []
 	for some := range slices.Chunk(topics, topicsPerRequest) {
 		c.readSettings(ctx, some, settings, facts.topics)
 	}
-	facts.sizesErr = c.readSizes(ctx, topics, facts.topics)
+	facts.sizesErr = c.readSizes(ctx, topics, len(topics) > 1, facts.topics)
 	return facts
+}
+
+// resize reads again the sizes of the topics whose records have more than doubled or halved,
+// so that a topic which was just filled or emptied is not listed with its former size.
+func (c *Connector) resize(ctx context.Context, topics []*layout, facts *slowFacts) {
+	changed := slices.DeleteFunc(slices.Clone(topics), func(t *layout) bool {
+		was, now := facts.topics[t.name].records, t.records()
+		return max(was, now) <= 2*min(was, now)
+	})
+	if len(changed) > 0 && facts.sizesErr == nil {
+		facts.sizesErr = c.readSizes(ctx, changed, false, facts.topics)
+	}
 }
 
 func (c *Connector) readSettings(ctx context.Context, topics []*layout, names []string, into map[string]topicFacts) {
@@ -76,12 +89,18 @@ func (c *Connector) readSettings(ctx context.Context, topics []*layout, names []
 	}
 }
 
-func (c *Connector) readSizes(ctx context.Context, topics []*layout, into map[string]topicFacts) error {
+// readSizes replaces the topics' sizes. With all, it asks for every partition in place of naming theirs.
+func (c *Connector) readSizes(ctx context.Context, topics []*layout, all bool, into map[string]topicFacts) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
 	var only kadm.TopicsSet // nil asks for all
-	if len(topics) == 1 {
-		for _, p := range topics[0].partitions {
+	for _, t := range topics {
+		facts := into[t.name]
+		facts.sizes, facts.records = nil, t.records()
+		into[t.name] = facts
+	}
+	if !all {
+		for _, p := range partitionsOf(topics) {
 			only.Add(p.topic.name, p.number)
 		}
 	}
