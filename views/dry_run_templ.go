@@ -184,6 +184,11 @@ func sample(s replay.Sample, i int, replays bool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+		case s.Unchecked:
+			templ_7745c5c3_Err = pill(look{warn, "alert", when(d.changed, "Changed, not checked") + when(!d.changed, "Not checked")}).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		case d.changed:
 			templ_7745c5c3_Err = pill(look{warn, "note", "Changed"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -201,6 +206,11 @@ func sample(s replay.Sample, i int, replays bool) templ.Component {
 		}
 		if s.Problem != "" {
 			templ_7745c5c3_Err = remark(bad, "alert", capital(s.Problem)).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		} else if s.Unchecked {
+			templ_7745c5c3_Err = remark(warn, "alert", s.To.String()+" could not be asked whether it would take this record. Reload the page to ask again.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

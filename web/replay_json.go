@@ -70,6 +70,8 @@ type Sample struct {
 	// Filtered says that the bridge's filter leaves it out, and Problem why it would fail.
 	Filtered bool   `json:"filtered"`
 	Problem  string `json:"problem"`
+	// Unchecked says that the destination could not be asked, so it may yet reject the records.
+	Unchecked bool `json:"unchecked"`
 }
 
 // ResumeRequest is the body of POST /api/v1/replays/{id}/resume.
@@ -107,5 +109,5 @@ func newReplay(j replay.Job) Replay {
 }
 
 func newSample(s replay.Sample) Sample {
-	return Sample{s.Letter, s.To, convert(s.Before, newRecord), convert(s.After, newRecord), s.Filtered, s.Problem}
+	return Sample{s.Letter, s.To, convert(s.Before, newRecord), convert(s.After, newRecord), s.Filtered, s.Problem, s.Unchecked}
 }

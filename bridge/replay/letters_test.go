@@ -134,6 +134,21 @@ func TestADryRunSendsNothingAndAMissingDestinationIsRefused(t *testing.T) {
 	}
 }
 
+func TestADryRunSaysThatItCouldNotAskTheDestination(t *testing.T) {
+	r := newRig(t)
+	must(r.aws.CreateStream("to", sandbox.StreamOptions{}))
+	r.park(connectors.Address{Kind: connectors.Kinesis, Connection: "a", Name: "to"}, []connectors.Record{{Key: []byte("tombstone")}})
+	draft := must(r.replays.Preview(r.ctx, replay.Request{Format: connectors.Raw}))
+	r.aws.Down()
+	if s := must(r.replays.DryRun(r.ctx, draft.ID))[0]; !s.Unchecked {
+		t.Errorf("while it is down: %+v", s)
+	}
+	r.aws.Up()
+	if s := must(r.replays.DryRun(r.ctx, draft.ID))[0]; s.Unchecked || !strings.Contains(s.Problem, "tombstone") {
+		t.Errorf("once it answers: %+v", s)
+	}
+}
+
 func TestCancelOpensWhatWasNotSent(t *testing.T) {
 	r := newRig(t)
 	to, records := r.topic("to", nil), connectortest.Numbered(0, 5000, 7)

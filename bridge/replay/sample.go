@@ -22,6 +22,8 @@ type Sample struct {
 	// Filtered says that the bridge's filter leaves it out, and Problem why it would fail.
 	Filtered bool
 	Problem  string
+	// Unchecked says that the destination could not be asked, so it may yet reject the records.
+	Unchecked bool
 }
 
 // DryRun shows the first few records of a draft as they would be sent. It asks the
@@ -98,7 +100,7 @@ func (k *maker) sample(ctx context.Context, l *store.DeadLetter) Sample {
 	return s
 }
 
-// check notes what the destination would reject. One that is out of reach says nothing.
+// check notes what the destination would reject, or that it could not be asked.
 func (m *Manager) check(ctx context.Context, k *maker, all []Sample) {
 	if len(all) == 0 || k.To.IsZero() {
 		return
@@ -107,6 +109,9 @@ func (m *Manager) check(ctx context.Context, k *maker, all []Sample) {
 	defer cancel()
 	sink, err := m.openSink(ctx, k)
 	if err != nil {
+		for i := range all {
+			all[i].Unchecked = len(all[i].After) > 0 && all[i].Problem == ""
+		}
 		return
 	}
 	defer sink.Close()

@@ -111,6 +111,9 @@ func showSample(s web.Sample) {
 	if s.Problem != "" {
 		show("    would fail: %s", s.Problem)
 	}
+	if s.Unchecked {
+		show("    is not checked: %s could not be asked whether it would take it", s.To)
+	}
 }
 
 func droppedHeaders(before, after web.Record) string {
