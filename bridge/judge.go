@@ -76,7 +76,8 @@ func (r *runner) pronounce(s *Status, now time.Time) {
 	case now.Sub(j.troubledAt) >= verdict.Patience:
 		facts.Failing = s.plainReason
 	}
-	j.whole = verdict.Keep(j.whole, verdict.Sample{Time: now, Lag: s.Lag, Done: s.Totals.Sum()}, facts)
+	done := s.Totals.Sum()
+	j.whole = verdict.Keep(j.whole, verdict.Sample{Time: now, Lag: s.Lag, Done: done, Dropped: done - s.Totals.Delivered}, facts)
 	s.Verdict = verdict.Judge(j.whole, facts)
 	for i := range s.Lanes {
 		if l := &s.Lanes[i]; l.Closed {

@@ -30,6 +30,19 @@ func TestAResumedBridgeIsNotStalledByItsPause(t *testing.T) {
 	}
 }
 
+func TestABurstArrivesAndIsDeliveredAtOneRate(t *testing.T) {
+	after, s := judged(), Status{State: Running, Lag: Lag{Counted: true, Aged: true}}
+	after(time.Minute, s)
+	s.Totals.Delivered = 6000
+	if v := after(10*time.Second, s); v.In == 0 || v.Delivered != v.In {
+		t.Errorf("with no rule: %+v", v)
+	}
+	s.Totals.Filtered = 6000
+	if v := after(10*time.Second, s); v.Delivered != v.In/2 {
+		t.Errorf("with half filtered out: %+v", v)
+	}
+}
+
 func TestAnOutageBecomesAStallWithItsCauseAndEndsWithIt(t *testing.T) {
 	after := judged()
 	running, down := Status{State: Running, Lag: Lag{Counted: true, Aged: true}}, Status{State: Retrying, plainReason: "connection refused"}

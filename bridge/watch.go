@@ -94,7 +94,7 @@ func (r *runner) refresh() {
 		r.logState(s.Redacted())
 	}
 	if r.pronounce(&s, now); s.Linger > 0 {
-		s.Rate = s.Verdict.Out // a few seconds hold a whole write or none
+		s.Rate = s.Verdict.Delivered // a few seconds hold a whole write or none
 		s.Slots[0].Rate = s.Rate
 	}
 	if s.Totals.Parked > last.Totals.Parked {

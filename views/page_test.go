@@ -39,6 +39,17 @@ func rendered(t *testing.T, p *Page) string {
 	return string(page)
 }
 
+func TestABridgesTwoRatesCoverTheSameTime(t *testing.T) {
+	b := status("burst", bridge.Running)
+	b.Verdict.In, b.Verdict.Delivered, b.Verdict.Inflow = 200, 200, true
+	if got := delivering(&b); got != 200 {
+		t.Errorf("after a burst it delivers %v", got)
+	}
+	if b.State = bridge.Paused; delivering(&b) != 0 {
+		t.Errorf("paused, it delivers %v", delivering(&b))
+	}
+}
+
 func TestVerdictNamesTheWorst(t *testing.T) {
 	letters, late, gap, slow := status("letters", bridge.Running), status("late", bridge.Running), status("gap", bridge.Running), status("slow", bridge.Starting)
 	letters.DeadLetters, late.Verdict.Kind, gap.Gaps, slow.Since = 1200, verdict.FallingBehind, []bridge.Gap{{}}, time.Now().Add(-time.Hour)
@@ -129,7 +140,7 @@ func TestMissingDataIsAGap(t *testing.T) {
 	if line := newSpark(samples).line; strings.Count(line, "M") != 2 {
 		t.Errorf("the sparkline is %s, want two runs", line)
 	}
-	if data, err := (Chart{Lines: []Line{{"a", Values{1.5, math.NaN(), 0}}}}).data(); err != nil || !strings.Contains(data, "[1.5,null,0]") {
+	if data, err := (Chart{Lines: []Line{{Name: "a", Values: Values{1.5, math.NaN(), 0}}}}).data(); err != nil || !strings.Contains(data, "[1.5,null,0]") {
 		t.Errorf("the chart is %s, %v", data, err)
 	}
 }

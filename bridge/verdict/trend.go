@@ -21,8 +21,8 @@ type trend struct {
 	// waited is the age, or the least that the counts prove it to be.
 	waited time.Duration
 
-	in, out float64
-	inflow  bool
+	in, out, delivered float64
+	inflow             bool
 	// ageing is the seconds of age that a second adds.
 	ageing float64
 }
@@ -45,6 +45,7 @@ func newTrend(all []Sample, f Facts) trend {
 		return t
 	}
 	t.out = max(float64(last.Done-first.Done)/seconds, 0)
+	t.delivered = max(float64(last.Done-first.Done-(last.Dropped-first.Dropped))/seconds, 0)
 	if first.Aged && last.Aged {
 		t.ageing = min((last.Age-first.Age).Seconds()/seconds, 1)
 	}

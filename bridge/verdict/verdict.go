@@ -57,6 +57,8 @@ type Sample struct {
 	// Done rises by one with each record that the reader is done with, as the sum of its
 	// offsets does. A fall is taken for a rewind.
 	Done int64
+	// Dropped is how many of Done the reader did not deliver.
+	Dropped int64
 }
 
 // Patience is the default of Facts.Patience.
@@ -90,6 +92,8 @@ type Verdict struct {
 	// if Inflow.
 	In, Out float64
 	Inflow  bool
+	// Delivered is the part of Out that was not dropped.
+	Delivered float64
 	// CatchUp is how long the lag takes to reach 0 at this pace, or 0 if it is not falling.
 	CatchUp time.Duration
 	// Expiry is how long it takes at this pace until the source drops unread records. It is
@@ -127,7 +131,7 @@ func Judge(samples []Sample, f Facts) Verdict {
 		samples = []Sample{{}}
 	}
 	t := newTrend(samples, f)
-	v := Verdict{In: t.in, Out: t.out, Inflow: t.inflow}
+	v := Verdict{In: t.in, Out: t.out, Inflow: t.inflow, Delivered: t.delivered}
 	switch {
 	case f.Paused:
 		v.Kind, v.Reason = Paused, Waiting(t.last.Lag)
