@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"sluice/bridge/pump"
 	"sluice/bridge/verdict"
+	"sluice/connectors"
 )
 
 // judged returns a function that holds one runner in a status for a time.
@@ -40,6 +42,15 @@ func TestABurstArrivesAndIsDeliveredAtOneRate(t *testing.T) {
 	s.Totals.Filtered = 6000
 	if v := after(10*time.Second, s); v.Delivered != v.In/2 {
 		t.Errorf("with half filtered out: %+v", v)
+	}
+}
+
+func TestAReplacedSourceHasNoAge(t *testing.T) {
+	var r runner
+	now := time.Now()
+	lane := pump.Lane{Done: connectors.Position{Time: now.Add(-time.Hour)}}
+	if blocked, replaced := r.laneStatus(lane, Blocked, now).Lag, r.laneStatus(lane, Replaced, now).Lag; blocked.Age != time.Hour || replaced != (Lag{}) {
+		t.Errorf("blocked: %+v, replaced: %+v", blocked, replaced)
 	}
 }
 

@@ -229,9 +229,11 @@ func (r *runner) laneStatus(l pump.Lane, state State, now time.Time) LaneStatus 
 	if l.Trouble != nil {
 		s.Trouble = l.Trouble.Error()
 	}
-	if r.queue {
+	switch {
+	case state == Replaced: // the position's time says nothing of the new source
+	case r.queue:
 		s.Lag.Age, s.Lag.Aged = r.queueAge(l, state, now)
-	} else {
+	default:
 		s.Lag.Age, s.Lag.Aged = r.logAge(l, now)
 	}
 	// A producer may stamp records with times long past, which is no lag of a bridge that

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"sluice/bridge/cluster"
@@ -146,7 +147,8 @@ func (l *slot) state(snap pump.Snapshot) (State, string) {
 			return Running, ""
 		}
 	}
-	return stateOf(err), err.Error()
+	// The state says that much itself.
+	return stateOf(err), strings.TrimPrefix(err.Error(), connectors.ErrReplaced.Error()+": ")
 }
 
 func (r *runner) haltReason(h *pump.Halt, why string) string {

@@ -96,7 +96,7 @@ func findingsOf(b *bridge.Status) (found []finding) {
 	v := b.Verdict
 	switch explained := strings.TrimSpace(v.Reason + " " + b.Bottleneck.Detail); {
 	case b.State.Halted():
-		add(isHalted, b.State.Phrase(), reasonOf(b), b.Since)
+		add(isHalted, b.State.Phrase(), b.Reason, b.Since)
 	case b.State == bridge.Paused:
 		add(isPaused, "is paused", backlog(b), b.Since)
 	case v.Kind == verdict.Stalled && b.State == bridge.Retrying:
