@@ -1,6 +1,7 @@
 package views
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/replay"
 	"sluice/bridge/rules"
+	"sluice/bridge/search"
 	"sluice/bridge/verdict"
 	"sluice/connectors"
 	"sluice/store"
@@ -47,6 +49,25 @@ func TestABridgesTwoRatesCoverTheSameTime(t *testing.T) {
 	}
 	if b.State = bridge.Paused; delivering(&b) != 0 {
 		t.Errorf("paused, it delivers %v", delivering(&b))
+	}
+}
+
+func TestOnlyALossThatIsNearStandsAboveAHalt(t *testing.T) {
+	for expiry, above := range map[time.Duration]bool{time.Hour: true, 23 * time.Hour: false} {
+		b := status("b", bridge.Stopped)
+		b.Verdict = verdict.Verdict{Kind: verdict.Blocked, Expires: true, Expiry: expiry}
+		page := rendered(t, &Page{still: notices(&b)})
+		if loss := strings.Index(page, `id="loss"`); strings.Count(page, `id="loss"`) != 1 || loss < strings.Index(page, `id="state-stopped"`) != above {
+			t.Errorf("in %s: %s", expiry, page)
+		}
+	}
+}
+
+func TestASearchThatReadNothingCountsNoHits(t *testing.T) {
+	run := &search.RunState{Err: errors.New("no broker can be reached"), Coverage: search.Coverage{Stop: search.StopFailed}}
+	page := rendered(t, Records(RecordsData{Address: status("b", bridge.Running).From, Run: run}))
+	if !strings.Contains(page, "Nothing was searched") || strings.Contains(page, "0 hits") {
+		t.Error(page)
 	}
 }
 

@@ -168,6 +168,12 @@ var tailEndings = map[search.Stop]string{
 	search.StopEnd:       "There is no more to follow.",
 	search.StopTime:      "A live tail ends by itself after " + span(search.TailTime) + ".",
 	search.StopUnwatched: "It ended because its page was closed or hidden.",
+	search.StopCancelled: "It was stopped.",
+}
+
+// tailEnding says why a tail ended, unless its error does, and what its list lacks.
+func tailEnding(run *search.RunState) string {
+	return strings.TrimSpace(tailEndings[run.Coverage.Stop] + when(run.LeftOut > 0, " These are a sample: "+exact(run.LeftOut)+" were left out."))
 }
 
 // pace says how much a search has read, and how fast.
