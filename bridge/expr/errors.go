@@ -3,7 +3,9 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
 )
@@ -32,8 +34,7 @@ func refusal(format string, args ...any) error { return &Error{text: fmt.Sprintf
 // compileError words the first of CEL's findings, which the rest mostly follow
 // from, as one line.
 func compileError(src string, issue *cel.Error) error {
-	message, _, _ := strings.Cut(issue.Message, " expecting {")
-	message, _, _ = strings.Cut(message, " (in container")
+	message, _, _ := strings.Cut(issue.Message, " (in container")
 	message = strings.ReplaceAll(strings.TrimPrefix(message, "Syntax error: "), "\n", " ")
 	if strings.HasPrefix(message, "undeclared reference") {
 		message += `: the names are key, value, text, headers and time; a field is value.NAME, and a string needs quotes`
@@ -47,14 +48,46 @@ func compileError(src string, issue *cel.Error) error {
 	if len(lines) > 1 {
 		place = fmt.Sprintf("line %d, %s", line, place)
 	}
-	rest := []rune(lines[line-1])
-	if column >= len(rest) {
-		return &Error{line, column + 1, fmt.Sprintf("%s, at the end: %s", place, message)}
+	text := []rune(lines[line-1])
+	rest := string(text[min(column, len(text)):])
+	if rest != "" {
+		place += fmt.Sprintf(", at %.20q", rest)
 	}
-	if rest[column] == '=' {
-		message += ": compare with =="
+	if parserJargon.MatchString(message) {
+		message = misplaced(message, rest)
 	}
-	return &Error{line, column + 1, fmt.Sprintf("%s, at %.20q: %s", place, string(rest[column:]), message)}
+	return &Error{line, column + 1, place + ": " + message}
+}
+
+var (
+	parserJargon = regexp.MustCompile(`^(mismatched input|extraneous input|no viable alternative|token recognition error|missing .* at )`)
+	wantedSign   = regexp.MustCompile(`(?:^missing|expecting) '(.)'`)
+	closedString = regexp.MustCompile(`^("(\\.|[^"\\])*"|'(\\.|[^'\\])*')`)
+	conjunction  = regexp.MustCompile(`(?i)^((and|or)\b|&[^&]|\|[^|])`)
+)
+
+// misplaced puts the parser's complaint into plain words. rest is its line from the fault on.
+func misplaced(complaint, rest string) string {
+	const early, unexpected = "the expression ends too early", "this is not expected here"
+	unreadable := strings.HasPrefix(complaint, "token recognition")
+	switch first, _ := utf8.DecodeRuneInString(rest); {
+	case rest == "":
+		if sign := wantedSign.FindStringSubmatch(complaint); sign != nil {
+			return early + ": a " + sign[1] + " is missing"
+		}
+		return early
+	case unreadable && closedString.MatchString(rest):
+		return `a backslash in the string starts no known escape: double it, or write r"…"`
+	case unreadable && (first == '"' || first == '\''):
+		return "the string has no closing quote"
+	case strings.ContainsRune("“”„‘’`", first):
+		return unexpected + `: a string takes straight quotes, " or '`
+	case first == '=':
+		return unexpected + ": compare with =="
+	case conjunction.MatchString(rest):
+		return unexpected + ": write && for and, and || for or"
+	}
+	return unexpected
 }
 
 // runError words CEL's failure on one record in a short phrase.
