@@ -34,6 +34,9 @@ const (
 // ErrUnknownSchema matches a registry's answer that it has no such schema.
 var ErrUnknownSchema = errors.New("unknown schema")
 
+// ErrSpared matches a look-up that was not made, because too many have found nothing.
+var ErrSpared = errors.New("the registry is spared")
+
 // registry is a Confluent-compatible schema registry, read through caches.
 type registry struct {
 	title  string
@@ -109,7 +112,7 @@ func (r *registry) classify(err error, what string) error {
 func (r *registry) byID(ctx context.Context, id int) (config.SchemaUse, error) {
 	return r.schemas.get(ctx, id, 0, func(ctx context.Context) (use config.SchemaUse, err error) {
 		if r.misses.Tokens() < 1 {
-			return use, connectors.Blocked(fmt.Errorf("%s was asked for too many schemas that it lacks, and is spared for a moment", r.title))
+			return use, connectors.Blocked(errkind.Errorf(ErrSpared, "%s was asked for too many schemas that it lacks, and is spared for a moment", r.title))
 		}
 		use.Title = fmt.Sprint("schema ", id)
 		found, err := r.client.SchemaByID(ctx, id)

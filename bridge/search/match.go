@@ -2,6 +2,7 @@ package search
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,6 +68,15 @@ type trouble struct {
 	outage error
 }
 
+func (t *trouble) noteDecoding(err error) {
+	if err == nil {
+		return
+	}
+	if t.undecoded.note(err); connectors.ClassOf(err) == connectors.ClassBlocked {
+		t.outage = err
+	}
+}
+
 // Match leaves out a record on which the expression fails. An error means that there is no
 // answer for now, because a schema registry is out of reach or ctx has ended.
 func (m *Matcher) Match(ctx context.Context, r *connectors.Record) (bool, error) {
@@ -85,28 +95,28 @@ func (m *Matcher) inTime(r *connectors.Record) bool {
 // match tries the cheap conditions first. Its error ends a search.
 func (m *Matcher) match(ctx context.Context, r *connectors.Record, t *trouble) (bool, error) {
 	w := &m.where
-	if w.Header != "" && !hasHeader(r, w.Header) || w.Key != "" && !m.hasKey(ctx, r) {
+	keyed, deep := w.Key == "" || string(r.Key) == w.Key, m.text != nil || m.filter != nil
+	if w.Header != "" && !hasHeader(r, w.Header) {
 		return false, nil
-	}
-	if m.text == nil && m.filter == nil {
+	} else if keyed && !deep {
 		return true, nil
+	}
+	key, outage := decodeKey(ctx, m.keys, r.Key)
+	if keyed = keyed || string(key) == w.Key; !keyed || !deep {
+		t.noteDecoding(outage)
+		return keyed, nil
 	}
 	if err := ctx.Err(); err != nil {
 		return false, err // One record can take long to decode or to decide.
 	}
 	value, err := m.Value(ctx, r.Value)
-	if err != nil {
-		if t.undecoded.note(err); connectors.ClassOf(err) == connectors.ClassBlocked {
-			t.outage = err
-		}
-	}
-	if m.text != nil && !m.hasText(ctx, r, value) {
+	if t.noteDecoding(cmp.Or(outage, err)); m.text != nil && !m.hasText(r, key, value) {
 		return false, nil
 	}
 	if m.filter == nil {
 		return true, nil
 	}
-	if key := m.key(ctx, r); !same(value, r.Value) || !same(key, r.Key) {
+	if !same(value, r.Value) || !same(key, r.Key) {
 		r = &connectors.Record{Key: key, Value: value, Headers: r.Headers, Time: r.Time}
 	}
 	matched, err := m.filter.Match(r)
@@ -135,28 +145,23 @@ func (m *Matcher) Value(ctx context.Context, raw []byte) ([]byte, error) {
 	return decoded.Data, decoded.Err
 }
 
-// key is the key as it stands, unless a schema or the like makes more of it.
-func (m *Matcher) key(ctx context.Context, r *connectors.Record) []byte {
-	if len(r.Key) == 0 || r.Key[0] != 0 {
-		return r.Key
+// decodeKey reads a key in a registry's frame, and leaves any other as it stands. One that is a
+// string loses its quotes. Many binary keys only look framed, so an outage is the one error.
+func decodeKey(ctx context.Context, keys *codec.Decoder, raw []byte) (_ []byte, outage error) {
+	if len(raw) == 0 || raw[0] != 0 {
+		return raw, nil
 	}
-	return decodeKey(ctx, m.keys, r.Key)
-}
-
-// decodeKey reads a key in a registry's frame. One that is a string loses its quotes.
-func decodeKey(ctx context.Context, keys *codec.Decoder, raw []byte) []byte {
 	key, err := keys.Value(ctx, raw)
-	if err != nil || same(key, raw) {
-		return raw
+	switch {
+	case err != nil && connectors.ClassOf(err) == connectors.ClassBlocked && !errors.Is(err, codec.ErrSpared):
+		return raw, err
+	case err != nil || same(key, raw):
+		return raw, nil
 	}
 	if text, err := strconv.Unquote(string(key)); err == nil {
-		return []byte(text)
+		return []byte(text), nil
 	}
-	return key
-}
-
-func (m *Matcher) hasKey(ctx context.Context, r *connectors.Record) bool {
-	return string(r.Key) == m.where.Key || string(m.key(ctx, r)) == m.where.Key
+	return key, nil
 }
 
 func hasHeader(r *connectors.Record, wanted string) bool {
@@ -170,11 +175,11 @@ func hasHeader(r *connectors.Record, wanted string) bool {
 }
 
 // hasText also looks at a wrapper that is JSON, whose own fields decoding leaves out.
-func (m *Matcher) hasText(ctx context.Context, r *connectors.Record, value []byte) bool {
+func (m *Matcher) hasText(r *connectors.Record, key, value []byte) bool {
 	if m.text.in(value) {
 		return true
 	}
-	rest := connectors.Record{Key: m.key(ctx, r), Headers: r.Headers}
+	rest := connectors.Record{Key: key, Headers: r.Headers}
 	if !same(value, r.Value) && bytes.HasPrefix(r.Value, []byte("{")) {
 		rest.Value = r.Value
 	}

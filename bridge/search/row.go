@@ -45,7 +45,10 @@ func (s *Service) Decoder(from connectors.Address) Decoder {
 }
 
 // Key is a key as searches see it.
-func (d Decoder) Key(ctx context.Context, key []byte) []byte { return decodeKey(ctx, d.keys, key) }
+func (d Decoder) Key(ctx context.Context, key []byte) []byte {
+	key, _ = decodeKey(ctx, d.keys, key) // in an outage it is shown as it stands
+	return key
+}
 
 // Row decodes a hit, and cuts it down to the place where the text matches. The row shares
 // no memory with the hit.
