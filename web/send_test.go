@@ -72,7 +72,7 @@ func TestSendAFileThatIsNotHeldInMemory(t *testing.T) {
 	r := newRig(t, rigOptions{noBridges: true})
 	file := strings.Repeat(`{"a":"`+strings.Repeat("x", 120)+`","a":2}`+"\n", lines-1)
 	r.says(r.sendFile(http.StatusBadRequest, "payloads", file+"{"), "Nothing was sent: line 10000")
-	r.says(r.sendFile(http.StatusOK, "payloads", file+`"last"`), "Sent 10,000 records")
+	r.says(r.sendFile(http.StatusOK, "payloads", file+"\uFEFF"+`"last"`), "Sent 10,000 records")
 	if got := r.newestOrders(); !slices.ContainsFunc(got, func(h search.Hit) bool { return string(h.Value) == `"last"` }) {
 		t.Error("the last line did not arrive")
 	}

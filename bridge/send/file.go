@@ -58,7 +58,7 @@ func (in Input) File(r io.Reader) (*Parcel, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.JSONValues = false // they are checked
+	in.checked = true
 	p.Close, p.feed = file.Close, func(ctx context.Context, records chan<- connectors.Record) error {
 		return in.Read(ctx, file.Reader(), records, func(int64, string) {})
 	}

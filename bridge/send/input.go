@@ -35,6 +35,9 @@ type Input struct {
 	Separator string
 	// Headers are added to every record.
 	Headers []connectors.Header
+
+	// checked is set for the second reading of a file.
+	checked bool
 }
 
 // Read sends a record for each line that is not blank, as soon as the line ends,
@@ -63,10 +66,15 @@ func (in Input) scan(r io.Reader, each func(record connectors.Record, fault erro
 	line := int64(1)
 	// A failed read leaves a line that is cut short.
 	for ; scanner.Scan() && scanner.Err() == nil; line++ {
-		if len(bytes.Trim(scanner.Bytes(), " \t\r")) == 0 {
+		text := scanner.Bytes()
+		if in.JSON || in.JSONValues {
+			// Files that were joined have a byte-order mark at each joint, and no JSON starts with one.
+			text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+		}
+		if len(bytes.Trim(text, " \t\r")) == 0 {
 			continue
 		}
-		record, fault := in.parse(scanner.Bytes())
+		record, fault := in.parse(text)
 		record.Offset = line
 		if err := each(record, fault); err != nil {
 			return err
@@ -101,7 +109,7 @@ func (in Input) parse(line []byte) (r connectors.Record, err error) {
 		r, err = recordjson.Parse(line)
 	case bytes.IndexByte(line, '\r') >= 0:
 		err = errors.New("a lone CR may be a line end or payload: end lines with LF or CRLF, or send the payload with --json")
-	case in.JSONValues && !jsontext.Value(line).IsValid(anyJSON...):
+	case in.JSONValues && !in.checked && !jsontext.Value(line).IsValid(anyJSON...):
 		err = errors.New("it is not one JSON value: put each payload on a line of its own")
 	case in.Separator != "":
 		var found bool

@@ -37,6 +37,9 @@ func TestRead(t *testing.T) {
 		{send.Input{Key: []byte("k")}, "a", "1 k=a; <nil>"},
 		{send.Input{Separator: ":"}, "k:a:b\nbare\n:c", `2! the key separator ":" is missing; 1 k=a:b; 3 =c; <nil>`},
 		{send.Input{JSON: true}, `{"key":"k","value":"a\nb","offset":9}`, "1 k=a\nb; <nil>"},
+		{send.Input{JSON: true}, strings.Repeat("\uFEFF"+`{"value":"a"}`+"\r\n", 2), "1 =a; 2 =a; <nil>"},
+		{send.Input{JSONValues: true}, "\uFEFF1\n\uFEFF\n\uFEFF3", "1 =1; 3 =3; <nil>"},
+		{text: "a\n\uFEFFb", want: "1 =a; 2 =\uFEFFb; <nil>"},
 	} {
 		if got := read(t, c.in, c.text); got != c.want {
 			t.Errorf("%.40q: got %q, want %q", c.text, got, c.want)
