@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/connectors"
@@ -31,9 +32,9 @@ func (s State) String() string { return stateNames[s] }
 // MarshalText writes the state's name.
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// UnmarshalText reads a state's name.
+// UnmarshalText reads a state's name, in any letter case.
 func (s *State) UnmarshalText(text []byte) error {
-	i := slices.Index(stateNames[:], string(text))
+	i := slices.Index(stateNames[:], strings.ToLower(string(text)))
 	if i < 0 {
 		return fmt.Errorf("%q is not a state: choose from %q", text, stateNames)
 	}

@@ -35,7 +35,7 @@ func TestDiscardRestoreAndEdit(t *testing.T) {
 		t.Fatal("something was discarded unconfirmed")
 	}
 	serve.client("dlq discard --filter value.order<2 --yes").prints("2 discarded")
-	if dlq.Len() != 4 || len(serve.letters("--state discarded")) != 2 {
+	if dlq.Len() != 4 || len(serve.letters("--state Discarded")) != 2 {
 		t.Errorf("%d are left", dlq.Len())
 	}
 	serve.client("dlq restore --all --yes").prints("2 restored")

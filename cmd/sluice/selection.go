@@ -26,7 +26,7 @@ func (f kinFlags) filter(state store.State) store.Filter {
 }
 
 type stateFlag struct {
-	State store.State `default:"open" help:"open, claimed (by a replay), replayed, discarded or gone."`
+	State store.State `default:"open" help:"open, replaying, replayed, discarded or gone."`
 }
 
 // selection selects dead letters. Each flag that is given narrows it.
