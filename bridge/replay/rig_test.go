@@ -15,6 +15,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/inbox"
 	"sluice/bridge/replay"
+	"sluice/codec"
 	"sluice/connectors"
 	"sluice/connectors/awsconn"
 	"sluice/connectors/connectortest"
@@ -49,6 +50,7 @@ type rig struct {
 	connectors map[connectors.Kind]connectors.Connector
 	db         string
 	bridges    []config.Bridge
+	codec      *codec.Codec
 
 	store   *store.Store
 	engine  *bridge.Engine
@@ -87,7 +89,7 @@ func (r *rig) restart() {
 	r.store = must(store.Open(r.ctx, r.db))
 	r.engine = must(bridge.New(r.ctx, bridge.Options{Store: r.store, Directory: r, Bridges: r.bridges}))
 	r.inbox = inbox.New(inbox.Options{Store: r.store, Directory: r, Connections: []inbox.Connection{{Name: "k", Type: "kafka"}, {Name: "a", Type: "aws"}}})
-	r.replays = replay.New(replay.Options{Store: r.store, Directory: r, Engine: r.engine, Inbox: r.inbox})
+	r.replays = replay.New(replay.Options{Store: r.store, Directory: r, Engine: r.engine, Inbox: r.inbox, Codec: r.codec})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = r.engine.Run(ctx) })
