@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"math"
 	"net/http"
 	"net/url"
@@ -56,8 +57,10 @@ func readJSON(r *http.Request, body any, example string) error {
 	return nil
 }
 
+// unreadable blames the request, unless it is Sluice's own temporary file that failed.
 func unreadable(err error, advice string) error {
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	if _, ourDisk := errors.AsType[*fs.PathError](err); tooLarge || ourDisk {
 		return err
 	}
 	return invalid("%s: %v", advice, err)

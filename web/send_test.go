@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"mime/multipart"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -76,6 +77,12 @@ func TestSendAFileThatIsNotHeldInMemory(t *testing.T) {
 	if got := r.newestOrders(); !slices.ContainsFunc(got, func(h search.Hit) bool { return string(h.Value) == `"last"` }) {
 		t.Error("the last line did not arrive")
 	}
+}
+
+func TestAFileIsNotBlamedForAMissingTemporaryFolder(t *testing.T) {
+	r := serve(t, nodetest.New(t, kfake.SeedTopics(1, "orders")), `connections: {east: {type: kafka, brokers: "$KAFKA"}}`, rigOptions{})
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "gone"))
+	r.says(r.expect(http.StatusInternalServerError, http.MethodPost, v1+sendOrders+"?lines=payloads", "{}"), "gone")
 }
 
 func TestNothingIsSentOnAReadOnlyConnection(t *testing.T) {
