@@ -157,7 +157,7 @@ func (r *runner) resumePumps(o order) (halted bool) {
 		r.waivedAt = time.Now()
 	}
 	for _, l := range r.slots {
-		if l.pump == nil || r.saved.Paused {
+		if l.pump == nil || r.saved.Paused() {
 			continue
 		}
 		if l.pump.Resume(o.SetAside) {

@@ -190,7 +190,7 @@ func (l *slot) hearsay(slot SlotStatus, view cluster.View, now time.Time) report
 		rep.Rate = 0 // its node has died, or froze
 	}
 	switch {
-	case r.saved.Paused:
+	case r.saved.Paused():
 		rep.State, rep.Plain = Paused, ""
 	case cutOff:
 		rep.State, rep.Plain = Retrying, "The database is out of reach, so the bridge waits. It goes on from its checkpoint, and loses nothing."

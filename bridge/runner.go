@@ -170,7 +170,7 @@ func (r *runner) read(ctx context.Context) (store.Bridge, error) {
 		return saved, nil
 	}
 	for _, l := range r.slots {
-		if l.conform(); saved.Paused || saved.Generation != last.Generation {
+		if l.conform(); saved.Paused() || saved.Generation != last.Generation {
 			l.err = nil
 		}
 		connectors.Wake(l.wake)

@@ -115,7 +115,7 @@ func (l *slot) run(ctx context.Context, t *cluster.Tenure) error {
 func (l *slot) fits() bool {
 	r := l.runner
 	switch {
-	case r.saved.Paused, l.barred, l.number >= max(r.saved.Spread, 1):
+	case r.saved.Paused(), l.barred, l.number >= max(r.saved.Spread, 1):
 		return false
 	case l.pump == nil:
 		return true

@@ -51,7 +51,7 @@ func (s *session) needsStart() bool {
 // regroup leaves the first slot alone with the bridge, if it must be.
 func (s *session) regroup(ctx context.Context) error {
 	switch {
-	case s.saved.Paused, s.saved.Spread != s.part.Of:
+	case s.saved.Paused(), s.saved.Spread != s.part.Of:
 		return errAgain
 	case s.part.Of == 1:
 		return s.absorb(ctx)

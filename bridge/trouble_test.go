@@ -141,9 +141,14 @@ func TestPauseHoldsAcrossARestart(t *testing.T) {
 	r.awaitDelivered(10)
 	check(t, r.engine.Pause(t.Context(), r.Name))
 	r.send(records[10:])
+	since := must(r.engine.Bridge(r.Name)).Since
 	r.stop()
 	r.start()
+	check(t, r.engine.Pause(t.Context(), r.Name))
 	r.await("paused, with its lag", func(s bridge.Status) bool { return s.State == bridge.Paused && s.Lag.Records == 10 })
+	if again := must(r.engine.Bridge(r.Name)).Since; since.IsZero() || !again.Equal(since) {
+		t.Errorf("paused at %v, and after a restart at %v", since, again)
+	}
 	r.expect(records[:10])
 	if err := r.engine.SetAside(t.Context(), r.Name); !errors.Is(err, bridge.ErrState) {
 		t.Errorf("set aside gave %v", err)

@@ -94,6 +94,9 @@ func (r *runner) refresh() {
 		s.Since = now
 		r.logState(s.Redacted())
 	}
+	if s.State == Paused {
+		s.Since = r.saved.PausedAt
+	}
 	if r.pronounce(&s, now); s.Linger > 0 {
 		s.Rate = s.Verdict.Delivered // a few seconds hold a whole write or none
 		s.Slots[0].Rate = s.Rate
@@ -126,7 +129,7 @@ func (l *slot) state(snap pump.Snapshot) (State, string) {
 	r := l.runner
 	var err error
 	switch {
-	case r.saved.Paused:
+	case r.saved.Paused():
 		return Paused, ""
 	case l.pump == nil && l.err == nil:
 		return Starting, l.step

@@ -3,7 +3,8 @@
 -- A row for each bridge, and for each leg of a replay that is under way.
 CREATE TABLE bridges (
     name         TEXT PRIMARY KEY,
-    paused       BOOLEAN NOT NULL DEFAULT FALSE,
+    -- 0 unless it is paused.
+    paused_at    BIGINT NOT NULL DEFAULT 0,
     -- The pattern that made the bridge, if one did.
     family       TEXT NOT NULL DEFAULT '',
     -- 0 until the bridge has reached its destination, which may know better.

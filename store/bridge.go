@@ -14,7 +14,8 @@ import (
 
 // Bridge is what is stored about a bridge, apart from its ids and dead letters.
 type Bridge struct {
-	Paused     bool
+	// PausedAt is zero unless it is paused.
+	PausedAt   time.Time
 	Generation int64
 	// Source is the identity of the source that the positions belong to. It is
 	// empty until the bridge first reaches its source, and after Disown.
@@ -30,6 +31,9 @@ type Bridge struct {
 	// Revision rises with every change but that of a slot's ordinary progress.
 	Revision int64
 }
+
+// Paused reports whether the bridge is to stay still.
+func (b *Bridge) Paused() bool { return !b.PausedAt.IsZero() }
 
 // Span is the time in which writes may have landed without a checkpoint. It is
 // zero after a clean stop.
@@ -82,7 +86,7 @@ func (s *Store) RegisterMembers(ctx context.Context, members []Member) error {
 	return s.writer.do(ctx, func(tx *sqlx.Tx) error {
 		for _, m := range members {
 			_, err := tx.Exec(`
-				INSERT INTO bridges (name, family, paused) VALUES ($1, $2, EXISTS (SELECT 1 FROM bridges WHERE name = $2 AND paused))
+				INSERT INTO bridges (name, family, paused_at) VALUES ($1, $2, COALESCE((SELECT paused_at FROM bridges WHERE name = $2), 0))
 				ON CONFLICT (name) DO UPDATE SET family = $2`, m.Name, m.Family)
 			if err != nil {
 				return fmt.Errorf("register bridge %s: %w", m.Name, err)
@@ -94,8 +98,13 @@ func (s *Store) RegisterMembers(ctx context.Context, members []Member) error {
 
 // Bridge reads one bridge.
 func (s *Store) Bridge(ctx context.Context, name string) (Bridge, error) {
-	var b Bridge
-	err := s.reads.GetContext(ctx, &b, `SELECT paused, generation, source, spread, former, revision FROM bridges WHERE name = $1`, name)
+	var row struct {
+		Bridge
+		Pause millis `db:"paused_at"`
+	}
+	err := s.reads.GetContext(ctx, &row, `SELECT paused_at, generation, source, spread, former, revision FROM bridges WHERE name = $1`, name)
+	b := row.Bridge
+	b.PausedAt = row.Pause.time()
 	if errors.Is(err, sql.ErrNoRows) {
 		err = ErrNotFound
 	}
@@ -140,8 +149,16 @@ func (s *Store) Forget(ctx context.Context, name string) error {
 // SetPaused records whether a bridge is paused.
 func (s *Store) SetPaused(ctx context.Context, bridge string, paused bool) error {
 	return s.writer.do(ctx, func(tx *sqlx.Tx) error {
-		return s.revise(tx, `paused = $2`, `name = $1`, bridge, paused)
+		return s.pause(tx, `name = $1`, bridge, paused)
 	})
+}
+
+// pause keeps the time of a pause that already holds.
+func (s *Store) pause(tx *sqlx.Tx, where, name string, paused bool) error {
+	if !paused {
+		return s.revise(tx, `paused_at = 0`, where, name)
+	}
+	return s.revise(tx, `paused_at = COALESCE(NULLIF(paused_at, 0), $2)`, where, name, toMillis(time.Now()))
 }
 
 // ClearGaps forgets the gaps of a bridge that were found up to a time.

@@ -72,7 +72,7 @@ func (s *Store) renew(tx *sqlx.Tx, name string) error {
 		`UPDATE slots SET epoch = epoch + 1, unsure_from = 0, unsure_until = 0, reached = '',
 			delivered = 0, duplicates = 0, filtered = 0, missed = 0, parked = 0`+bearers)
 	if err == nil {
-		err = s.revise(tx, `paused = FALSE, source = ''`, `name = $1 OR family = $1`, name)
+		err = s.revise(tx, `paused_at = 0, source = ''`, `name = $1 OR family = $1`, name)
 	}
 	if errors.Is(err, ErrNotFound) {
 		return nil

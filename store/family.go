@@ -54,6 +54,6 @@ func (s *Store) SetFamilyPaused(ctx context.Context, family string, paused bool)
 		if _, err := tx.Exec(`INSERT INTO bridges (name) VALUES ($1) ON CONFLICT DO NOTHING`, family); err != nil {
 			return err
 		}
-		return s.revise(tx, `paused = $2`, `name = $1 OR family = $1`, family, paused)
+		return s.pause(tx, `name = $1 OR family = $1`, family, paused)
 	})
 }

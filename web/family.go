@@ -44,7 +44,7 @@ func (s *server) family(r *http.Request) (d views.FamilyData, err error) {
 	name := d.Family.Name
 	d.Members = slices.DeleteFunc(s.visible(r), func(b bridge.Status) bool { return b.Family != name })
 	saved, err := s.Store.Bridge(r.Context(), name)
-	if d.Paused = saved.Paused; err == nil || errors.Is(err, store.ErrNotFound) {
+	if d.Paused = saved.Paused(); err == nil || errors.Is(err, store.ErrNotFound) {
 		d.Definition, err = s.Setup.Definition(setup.Ref{Kind: setup.Bridge, Name: name})
 	}
 	return d, err
