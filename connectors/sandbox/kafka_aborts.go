@@ -8,6 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// topicFetchBytes is what a topic's partitions share in one reply. Clients refuse over 100 MiB.
+const topicFetchBytes = 50 << 20
+
 // hideAborted mends kfake, which leaves out a partition's list of aborted transactions
 // when that partition fills the reply, so that a reader takes their records for committed.
 // From a topic that transactions write, a fetch is therefore limited by partition alone.
@@ -30,8 +33,14 @@ func hideAborted(cluster *kfake.Cluster) {
 	cluster.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		fetch := request.(*kmsg.FetchRequest)
 		for _, t := range fetch.Topics {
-			if _, ok := transactional.Load(name(t.Topic, t.TopicID)); ok {
-				fetch.MaxBytes = math.MaxInt32
+			topic := name(t.Topic, t.TopicID)
+			if _, ok := transactional.Load(topic); !ok {
+				continue
+			}
+			fetch.MaxBytes = math.MaxInt32
+			share := topicFetchBytes / max(len(cluster.PartitionInfos(topic)), 1)
+			for i := range t.Partitions {
+				t.Partitions[i].PartitionMaxBytes = min(t.Partitions[i].PartitionMaxBytes, int32(share))
 			}
 		}
 		return nil, nil, false
