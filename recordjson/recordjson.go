@@ -19,6 +19,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"sluice/connectors"
+	"sluice/timetext"
 )
 
 // pair is a record's or a header's key and value.
@@ -32,8 +33,8 @@ type pair struct {
 // Line is a record's JSON form. A type that embeds it adds fields to the line.
 type Line struct {
 	pair
-	Headers []pair    `json:"headers,omitempty"`
-	Time    time.Time `json:"time,omitzero"`
+	Headers []pair `json:"headers,omitempty"`
+	Time    stamp  `json:"time,omitzero"`
 	// TimeMillis stands in for a time beyond the years of RFC 3339.
 	TimeMillis int64 `json:"time_ms,omitempty"`
 
@@ -42,11 +43,21 @@ type Line struct {
 	Offset int64  `json:"offset"`
 }
 
+// stamp is written as RFC 3339, and read as people type it.
+type stamp struct{ time.Time }
+
+func (s *stamp) UnmarshalJSON(text []byte) (err error) {
+	if string(text) != "null" {
+		s.Time, err = timetext.Time(string(decode(text, nil)))
+	}
+	return err
+}
+
 // NewLine shares memory with r.
 func NewLine(lane string, r *connectors.Record) Line {
-	l := Line{pair: encodePair(r.Key, r.Value), Time: r.Time.UTC(), Lane: lane, Seq: r.Seq, Offset: r.Offset}
-	if !Dated(l.Time) {
-		l.Time, l.TimeMillis = time.Time{}, r.Time.UnixMilli()
+	l := Line{pair: encodePair(r.Key, r.Value), Time: stamp{r.Time.UTC()}, Lane: lane, Seq: r.Seq, Offset: r.Offset}
+	if !Dated(l.Time.Time) {
+		l.Time, l.TimeMillis = stamp{}, r.Time.UnixMilli()
 	}
 	for _, h := range r.Headers {
 		l.Headers = append(l.Headers, encodePair(append([]byte{}, h.Key...), h.Value))
@@ -114,7 +125,7 @@ func (l *Line) Record() (_ connectors.Record, err error) {
 	if l.Value == nil && l.ValueBase64 == nil {
 		return connectors.Record{}, errors.New(`"value" is missing: give a string, or null for a tombstone`)
 	}
-	r := connectors.Record{Time: l.Time}
+	r := connectors.Record{Time: l.Time.Time}
 	if l.TimeMillis != 0 {
 		r.Time = time.UnixMilli(l.TimeMillis)
 	}

@@ -60,10 +60,15 @@ func TestTypedLines(t *testing.T) {
 	if err != nil || string(r.Key) != "17" || string(r.Value) != `{"n": 9007199254740993}` {
 		t.Errorf("got %q, %q, %v", r.Key, r.Value, err)
 	}
+	for typed, want := range map[string]time.Time{`"2026-03-01 13:00:00.5+01:00"`: time.Date(2026, 3, 1, 12, 0, 0, 5e8, time.UTC), "null": {}} {
+		if r, err := recordjson.Parse([]byte(`{"value":"a","time":` + typed + `}`)); err != nil || !r.Time.Equal(want) {
+			t.Errorf("%s: got %v, %v", typed, r.Time, err)
+		}
+	}
 	for line, want := range map[string]string{
 		`{"order":1}`: `unknown field "order"`,
 		`[`:           "starts a JSON list",
-		`{"value":"a","time":"2026-03-01 12:00"}`: `"2026-03-01 12:00" is not a time such as`,
+		`{"value":"a","time":"2026-03-01 12:00"}`: `"2026-03-01 12:00" is not a time with a zone`,
 		`{"value":"a"`:                        "unexpected EOF",
 		`{"value_base64":"!"}`:                `in "value_base64"`,
 		`7`:                                   "an unexpected number",

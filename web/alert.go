@@ -10,8 +10,8 @@ import (
 
 	"sluice/bridge/access"
 	"sluice/bridge/alert"
-	"sluice/bridge/config"
 	"sluice/store"
+	"sluice/timetext"
 	"sluice/views"
 )
 
@@ -60,7 +60,7 @@ type SilenceRequest struct {
 
 // silence limits one that someone with a limited role makes to their own connections.
 func (s *server) silence(r *http.Request, req SilenceRequest) (store.Silence, error) {
-	d, err := config.ParseDuration(req.For)
+	d, err := timetext.Duration(req.For)
 	if err != nil {
 		return store.Silence{}, invalid("for: %v", err)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"sluice/bridge/config"
 	"sluice/connectors"
+	"sluice/timetext"
 )
 
 const (
@@ -142,21 +142,9 @@ func (f *fields) moment(name string) time.Time {
 	if f.text(name) == "" {
 		return time.Time{}
 	}
-	t, err := parseMoment(f.text(name))
+	t, err := timetext.Moment(f.text(name), time.Now())
 	if err != nil {
 		f.refuse("%s: %v", name, err)
 	}
 	return t
-}
-
-// parseMoment reads a time, also as the pages show it, or how long ago it was.
-func parseMoment(text string) (time.Time, error) {
-	if d, err := config.ParseDuration(strings.TrimSuffix(text, "ago")); err == nil {
-		return time.Now().Add(-d), nil
-	}
-	t, err := config.ParseTime(strings.Replace(text, "UTC", "Z", 1))
-	if err != nil {
-		return t, errors.New(err.Error() + ", or how long ago, such as 15m")
-	}
-	return t, nil
 }

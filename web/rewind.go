@@ -9,6 +9,7 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/cluster"
 	"sluice/connectors"
+	"sluice/timetext"
 	"sluice/views"
 )
 
@@ -34,7 +35,7 @@ type RewindPreview struct {
 
 func parseStart(to string) (start connectors.Start, err error) {
 	if start.Latest = to == "latest"; to != "earliest" && to != "latest" {
-		if start.Time, err = parseMoment(to); err != nil {
+		if start.Time, err = timetext.Moment(to, time.Now()); err != nil {
 			return start, invalid(`"to" must be earliest, latest or a time: %v`, err)
 		}
 		start.Time = start.Time.UTC().Truncate(time.Millisecond)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"sluice/bridge/access"
-	"sluice/bridge/config"
+	"sluice/timetext"
 	"sluice/views"
 )
 
@@ -41,7 +41,7 @@ func (s *server) addToken(r *http.Request, req TokenRequest) (made NewToken, err
 	}
 	lifetime := access.DefaultTokenLifetime
 	if req.ExpiresIn != "" {
-		if lifetime, err = config.ParseDuration(req.ExpiresIn); err != nil {
+		if lifetime, err = timetext.Duration(req.ExpiresIn); err != nil {
 			return made, invalid("a token expires in a time such as 12h or 90d, not %.40q", req.ExpiresIn)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sluice/timetext"
 	"strconv"
 	"strings"
 	"time"
@@ -160,7 +161,7 @@ const NewLetters = 15 * time.Minute
 
 func setDuration(d *time.Duration, text string) (err error) {
 	if text != "" {
-		*d, err = ParseDuration(text)
+		*d, err = timetext.Duration(text)
 	}
 	return err
 }

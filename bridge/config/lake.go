@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"sluice/timetext"
 	"strings"
 	"time"
 )
@@ -29,7 +30,7 @@ func (s LakeSpec) lake(origin Origin) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	lake.FlushEvery, err = ParseDuration(cmp.Or(s.FlushEvery, "1m"))
+	lake.FlushEvery, err = timetext.Duration(cmp.Or(s.FlushEvery, "1m"))
 	if err == nil && (lake.FlushEvery < 100*time.Millisecond || lake.FlushEvery > time.Hour) {
 		err = errors.New("must be between 100ms and 1h")
 	}

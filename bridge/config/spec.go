@@ -10,6 +10,7 @@ import (
 
 	"sluice/bridge/expr"
 	"sluice/connectors"
+	"sluice/timetext"
 )
 
 const maxWindow = 90 * 24 * time.Hour
@@ -135,7 +136,7 @@ func parseStart(text string, from connectors.Address) (connectors.Start, error) 
 	if word, err := choose(text, "earliest", "latest"); err == nil {
 		return connectors.Start{Latest: word == "latest"}, nil
 	}
-	at, err := ParseTime(text)
+	at, err := timetext.Time(text)
 	if err == nil {
 		return connectors.Start{Time: at}, nil
 	}
@@ -173,7 +174,7 @@ func (s *DedupSpec) validate() (d Dedup, err error) {
 	if d.By = s.By; d.By == "" {
 		return d, errors.New("needs by, as in dedup: {by: value.event_id, window: 1h}")
 	}
-	d.Window, err = ParseDuration(cmp.Or(s.Window, "1h"))
+	d.Window, err = timetext.Duration(cmp.Or(s.Window, "1h"))
 	if err == nil && (d.Window < time.Second || d.Window > maxWindow) {
 		err = errors.New("must be between 1s and 90d")
 	}

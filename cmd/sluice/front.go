@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"sluice/bridge/config"
+	"sluice/timetext"
 	"sluice/web"
 )
 
@@ -69,10 +69,10 @@ func (f frontFlags) front(listen *net.TCPAddr) (out front, err error) {
 	if reachable := !listen.IP.IsLoopback() || out.public != "" || len(out.Hosts) > 0; reachable && out.Token != "" && len(out.Token) < minAdminToken {
 		return out, fmt.Errorf("SLUICE_ADMIN_TOKEN could be guessed from another machine: give it %d characters or more, as from openssl rand -hex 24", minAdminToken)
 	}
-	if out.sessions, err = config.ParseDuration(f.SessionLifetime); err != nil || out.sessions < time.Minute {
+	if out.sessions, err = timetext.Duration(f.SessionLifetime); err != nil || out.sessions < time.Minute {
 		return out, errors.New("--session-lifetime must be a minute or more, written as in 12h or 7d")
 	}
-	if out.oidcLifetime, err = config.ParseDuration(f.OIDCLifetime); err != nil || out.oidcLifetime < time.Minute {
+	if out.oidcLifetime, err = timetext.Duration(f.OIDCLifetime); err != nil || out.oidcLifetime < time.Minute {
 		return out, errors.New("--oidc-lifetime must be a minute or more, written as in 15m or 8h")
 	}
 	if strings.ContainsAny(strings.Join(out.Hosts, ""), ":/*") {

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"sluice/bridge/config"
 	"sluice/bridge/inbox"
 	"sluice/connectors"
 	"sluice/store"
+	"sluice/timetext"
 	"sluice/web"
 )
 
@@ -61,27 +61,17 @@ func (s selection) stated(state store.State) (inbox.Query, error) {
 // period reads --since and --until. An end that is open is zero.
 func period(sinceFlag, untilFlag string, now time.Time) (since, until time.Time, err error) {
 	if sinceFlag != "" && !strings.EqualFold(sinceFlag, "earliest") {
-		if since, err = moment(sinceFlag, now); err != nil {
-			return since, until, fmt.Errorf("--since: write earliest, a time ago such as 15m, or a time: %w", err)
+		if since, err = timetext.Moment(sinceFlag, now); err != nil {
+			return since, until, fmt.Errorf("--since: write earliest or a time: %w", err)
 		}
 	}
 	if untilFlag != "" {
-		if until, err = moment(untilFlag, now); err != nil {
-			return since, until, fmt.Errorf("--until: write now, a time ago such as 15m, or a time: %w", err)
+		if until, err = timetext.Moment(untilFlag, now); err != nil {
+			return since, until, fmt.Errorf("--until: write now or a time: %w", err)
 		}
 	}
 	if !until.IsZero() && since.After(until) {
 		err = errors.New("--since is later than --until: swap them")
 	}
 	return since.UTC(), until.UTC(), err
-}
-
-func moment(text string, now time.Time) (time.Time, error) {
-	if strings.EqualFold(text, "now") {
-		return now, nil
-	}
-	if ago, err := config.ParseDuration(text); err == nil {
-		return now.Add(-ago), nil
-	}
-	return config.ParseTime(text)
 }

@@ -16,6 +16,7 @@ import (
 	"sluice/bridge/inbox"
 	"sluice/bridge/memory"
 	"sluice/store"
+	"sluice/timetext"
 )
 
 // usualConfig is what the docs call the config file.
@@ -41,7 +42,7 @@ func storeDefaults() kong.Vars {
 }
 
 func (c *serveCommand) limits() (time.Duration, store.Limits, error) {
-	keep, err := config.ParseDuration(c.KeepResolved)
+	keep, err := timetext.Duration(c.KeepResolved)
 	if err != nil || keep < time.Minute {
 		return 0, store.Limits{}, errors.New("--keep-resolved must be a minute or more, written as in 12h or 7d")
 	}
